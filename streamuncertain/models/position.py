@@ -1,17 +1,76 @@
-"""An uncertain place on the Earth."""
+"""An uncertain place on the Earth, and the velocity there."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from streamuncertain.core import Uncertain, certain
-from streamuncertain.core.arrays import Floats, Ints
-from streamuncertain.models.earth import Ball, Ground
+from streamuncertain.core import Uncertain, apply, certain, where
+from streamuncertain.core.arrays import Bools, Floats, Ints
+from streamuncertain.models.earth import Ball, Ground, lon_lat
+from streamuncertain.models.round_error import RoundError
+
+VELOCITY_DF = 4.0
+"""The degrees of freedom of a speed's Student-t."""
 
 
 @dataclass(frozen=True)
-class Position:
+class _Rows:
+    """A value whose fields all have one entry for each row."""
+
+    def __getitem__(self, rows: Ints) -> Self:
+        return type(self)(*(None if part is None else part[rows] for part in self._parts()))
+
+    def where(self, use: Bools, other: Self) -> Self:
+        """These rows where `use` holds, and the other's elsewhere."""
+        pairs = zip(self._parts(), other._parts(), strict=True)
+        return type(self)(*(_either(use, own, theirs) for own, theirs in pairs))
+
+    def _parts(self) -> list[Any]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+
+def _either(use: Bools, own: Any, theirs: Any) -> Any:
+    if own is None and theirs is None:
+        return None
+    if own is None or theirs is None or isinstance(own, Velocity):
+        unknown = Velocity.unknown(len(use))
+        return (own or unknown).where(use, theirs or unknown)
+    return where(use, own, theirs) if isinstance(own, Uncertain) else np.where(use, own, theirs)
+
+
+@dataclass(frozen=True)
+class Velocity(_Rows):
+    """How a position moves. `speed` and `course` are the source's variables of those names.
+
+    The plain numbers sum up the same distribution, for filters. A row is NaN where unknown.
+    """
+
+    speed: Uncertain
+    course: Uncertain
+    """In degrees, clockwise from north."""
+    mean_east_mps: Floats
+    mean_north_mps: Floats
+    sigma_mps: Floats
+    """The spread about the mean, along each axis."""
+
+    @classmethod
+    def unknown(cls, rows: int) -> "Velocity":
+        blank = np.full(rows, np.nan)
+        return cls(certain(blank), certain(blank), blank, blank, blank)
+
+    @cached_property
+    def east_mps(self) -> Uncertain:
+        return self.speed * apply(np.sin, self.course * (np.pi / 180))
+
+    @cached_property
+    def north_mps(self) -> Uncertain:
+        return self.speed * apply(np.cos, self.course * (np.pi / 180))
+
+
+@dataclass(frozen=True)
+class Position(_Rows):
     """For each row, a best estimate and the uncertain way from it to the true place.
 
     Offsets in metres about each row's own estimate keep the geometry flat and exact at any
@@ -26,6 +85,8 @@ class Position:
     r50_m: Floats
     r95_m: Floats
     reach_m: Floats
+    velocity: Velocity | None = None
+    """None for a place that is not being followed, such as one that was typed in."""
 
     @classmethod
     def exactly(cls, lat: Floats, lon: Floats) -> "Position":
@@ -42,5 +103,29 @@ class Position:
         """Holds all that any row can reach. Worked out once, however many zones ask."""
         return Ball.around(self.ground.point_m, self.reach_m)
 
-    def __getitem__(self, rows: Ints) -> "Position":
-        return Position(*(getattr(self, field.name)[rows] for field in fields(self)))
+    @cached_property
+    def error(self) -> RoundError:
+        """The error in closed form, for a likelihood: the Student-t that has these radii."""
+        return RoundError.with_radii(self.r50_m, self.r95_m)
+
+    def with_speed(self, speed: Uncertain) -> "Position":
+        """The same place, once a prior has revised the speed."""
+        return replace(self, velocity=self.velocity and replace(self.velocity, speed=speed))
+
+    def ahead(self, duration_s: float | Floats) -> "Position":
+        """Where it will be if it holds its velocity. Missing where that is unknown."""
+        velocity = self.velocity or Velocity.unknown(len(self.lat))
+        east, north = self.ground.steps()
+        turn = (east * velocity.mean_east_mps + north * velocity.mean_north_mps) * duration_s
+        lon, lat = lon_lat(self.ground.up + turn).T
+        spread = RoundError(velocity.sigma_mps * np.abs(duration_s), np.array(VELOCITY_DF))
+        return Position(
+            lat,
+            lon,
+            self.east_m + (velocity.east_mps - velocity.mean_east_mps) * duration_s,
+            self.north_m + (velocity.north_mps - velocity.mean_north_mps) * duration_s,
+            np.hypot(self.r50_m, spread.radius_m(0.5)),
+            np.hypot(self.r95_m, spread.radius_m(0.95)),
+            self.reach_m + spread.reach_m,
+            velocity,
+        )

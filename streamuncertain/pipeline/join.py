@@ -158,12 +158,7 @@ def _choose_batch(use: Bools, first: Batch, second: Batch) -> Batch:
 def _choose(use: Bools, first: Value, second: Value) -> Value:
     match first, second:
         case Position(), Position():
-            plain = ("lat", "lon", "r50_m", "r95_m", "reach_m")
-            return Position(
-                east_m=where(use, first.east_m, second.east_m),
-                north_m=where(use, first.north_m, second.north_m),
-                **{n: np.where(use, getattr(first, n), getattr(second, n)) for n in plain},
-            )
+            return first.where(use, second)
         case Category(), Category():
             return Category(where(use, first.index, second.index), first.labels, first.names)
     assert not isinstance(first, Position | Category) and not isinstance(

@@ -13,7 +13,7 @@ from streamuncertain.core.arrays import Floats
 from streamuncertain.models.gps import paper
 from streamuncertain.models.gps.fix import POSITION_DF, Fix, radius
 from streamuncertain.models.gps.receiver import SPEED_DF, Receivers
-from streamuncertain.models.position import Position
+from streamuncertain.models.position import Position, Velocity
 from streamuncertain.pipeline.batch import Records
 from streamuncertain.pipeline.driver import Driver, ErrorModel
 from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Number, Place, Value
@@ -78,14 +78,21 @@ class _Calibrated:
         precision = gamma(POSITION_DF / 2, 2 / POSITION_DF, key=key("precision"))
         scale_m = apply(_over_root, found.scale_m, precision, name="scale")
         east_m, north_m = normal(key=key("east")) * scale_m, normal(key=key("north")) * scale_m
-        radii_m = (found.scale_m * scales for scales in _RADII)
+        r50_m, r95_m, reach_m = (found.scale_m * scales for scales in _RADII)
         speed = student_t(SPEED_DF, found.speed_mps, found.speed_scale_mps, key=key("speed"))
         right, ahead = normal(key=key("right")), normal(key=key("ahead")) + found.firmness
-        return {
-            "position": Position(found.lat, found.lon, east_m, north_m, *radii_m),
-            "speed": abs(speed),
-            "course": apply(paper.bearing_deg, right, ahead, found.course_deg, name="course"),
-        }
+        course = apply(paper.bearing_deg, right, ahead, found.course_deg, name="course")
+        angle = np.radians(found.course_deg)
+        east_mps, north_mps = found.speed_mps * np.sin(angle), found.speed_mps * np.cos(angle)
+        velocity = Velocity(abs(speed), course, east_mps, north_mps, found.speed_scale_mps)
+        position = Position(found.lat, found.lon, east_m, north_m, r50_m, r95_m, reach_m, velocity)
+        return _variables(position)
+
+
+def _variables(position: Position) -> Mapping[str, Value]:
+    assert position.velocity
+    velocity = position.velocity
+    return {"position": position, "speed": velocity.speed, "course": velocity.course}
 
 
 def _over_root(scale: Floats, precision: Floats) -> Floats:
@@ -116,5 +123,5 @@ class _Paper:
 
         start = paper.position(before[0], before[1], before[2], Key(self._name, identity))
         end = paper.position(fixes[0], fixes[1], r95_m, records.key(self._name))
-        speed, course = paper.movement(start, end, records.time_s - before[3])
-        return {"position": end, "speed": speed, "course": course}
+        velocity = paper.velocity(start, end, records.time_s - before[3])
+        return _variables(replace(end, velocity=velocity))

@@ -1,7 +1,7 @@
 """From a receiver's fixes and estimates to dependent uncertain values on a road map."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -83,8 +83,10 @@ class Tracker:
             "lon": wrapped(fixes["lon"] + estimates["east_m"] / m_per_lon),
             **{radius: estimates[radius] for radius in ("r50_m", "r95_m", "reach_m")},
         }
+        speed = self._speed(speed, fixes, outcomes, chosen)
         return OnRoads(
-            Position(
+            replace(
+                position.with_speed(speed),
                 east_m=apply(partial(moved, 0), *offsets, name="snap east"),
                 north_m=apply(partial(moved, 1), *offsets, name="snap north"),
                 **{
@@ -92,7 +94,7 @@ class Tracker:
                     for name, column in snapped.items()
                 },
             ),
-            self._speed(speed, fixes, outcomes, chosen),
+            speed,
             apply(partial(_of_arc, arcs["road"]), chosen, on_arcs, no_road, name="road"),
             apply(partial(_of_arc, arcs["limit_mps"]), chosen, on_arcs, no_limit, name="limit"),
             np.where(unknown, np.nan, estimates["road"]),

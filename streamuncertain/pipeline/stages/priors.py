@@ -9,6 +9,7 @@ from pydantic import Field, PlainValidator, TypeAdapter, ValidationInfo
 from streamuncertain.core import Uncertain
 from streamuncertain.core.density import Density
 from streamuncertain.errors import InputError
+from streamuncertain.models.position import Position
 from streamuncertain.pipeline.batch import Batch, Records
 from streamuncertain.pipeline.priors.prior import Prior
 from streamuncertain.pipeline.stage import Scope, Stage, Step
@@ -74,6 +75,9 @@ class Priors(Stage):
                 if variable not in refined and isinstance(value := values[variable], Uncertain):
                     key = records.key(f"{name}.{variable}")
                     values[variable] = value.with_prior(belief, key=key)
+            position, speed = values.get("position"), values.get("speed")
+            if isinstance(position, Position) and isinstance(speed, Uncertain):
+                values["position"] = position.with_speed(speed)
             return values
 
         return step
