@@ -10,7 +10,7 @@ from benchmarks.timing import Result, best_s
 from streamuncertain.core.arrays import Floats
 from streamuncertain.pipeline.batch import Batch, Records
 from streamuncertain.pipeline.stage import Scope
-from streamuncertain.pipeline.stages.priors import Priors
+from streamuncertain.stages.priors.stage import Priors
 from streamuncertain_drivers.nmea import Nmea
 from tests import fixes
 from tests.records import records_at

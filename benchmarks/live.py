@@ -14,10 +14,10 @@ from benchmarks.running import resident_mb, running
 from benchmarks.timing import Result
 from benchmarks.walks import CONFIG, path_m
 from replay.simulate import START_S, nmea
-from streamuncertain.alerts.delivery import open_delivery
 from streamuncertain.config.load import load_config
-from streamuncertain.runner.actors import Pipeline
-from streamuncertain.runner.intake import Intake, Packet
+from streamuncertain.delivery.delivery import open_delivery
+from streamuncertain.engine.actors import Pipeline
+from streamuncertain.engine.intake import Intake, Packet
 
 EVENTS = 500
 IDLE_S = 10

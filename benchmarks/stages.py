@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.running import running
 from benchmarks.timing import Result, best_s
-from streamuncertain.pipeline.stages.fusion import Fusion
-from streamuncertain.pipeline.stages.window import Window
+from streamuncertain.stages.fusion import Fusion
+from streamuncertain.stages.window import Window
 from tests import probes
 from tests.devices import Device
 

@@ -5,7 +5,7 @@ import json
 from pydantic import Field
 
 from streamuncertain.pipeline.driver import Inlet
-from streamuncertain_drivers.links.network import listen_tcp
+from streamuncertain.transports.network import listen_tcp
 from streamuncertain_drivers.nmea.source import NmeaSource
 
 

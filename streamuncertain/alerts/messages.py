@@ -11,11 +11,11 @@ from streamuncertain import units
 from streamuncertain.core import Uncertain
 from streamuncertain.errors import InputError
 from streamuncertain.models.position import Position
-from streamuncertain.pipeline.rules import Expression, compile_expression
-from streamuncertain.pipeline.rules.terms import Batches
 from streamuncertain.pipeline.stage import Scope
 from streamuncertain.pipeline.summaries import likeliest, spread
 from streamuncertain.pipeline.values import Category, Number, Value
+from streamuncertain.rules import Expression, compile_expression
+from streamuncertain.rules.terms import Batches
 
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}")
 _BUILT_IN = ("alert", "device", "probability", "measured")

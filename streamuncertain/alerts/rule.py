@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from streamuncertain.alerts.event import Severity
 from streamuncertain.alerts.messages import Wording
-from streamuncertain.pipeline.rules import Expression
+from streamuncertain.rules import Expression
 from streamuncertain.settings import Duration, Probability, SettingError, Settings
 
 UNKNOWN_GRACE_S = 120.0

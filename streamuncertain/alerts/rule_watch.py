@@ -15,7 +15,7 @@ from streamuncertain.alerts.watch import Roster, Stamped, Watch
 from streamuncertain.core.arrays import Floats
 from streamuncertain.pipeline.batch import Batch, Records
 from streamuncertain.pipeline.join import Join, Stream
-from streamuncertain.pipeline.rules.terms import Batches
+from streamuncertain.rules.terms import Batches
 from streamuncertain.times import spoken_duration
 
 log = logging.getLogger("streamuncertain")

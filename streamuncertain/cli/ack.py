@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from streamuncertain.alerts.inbox import ask
-from streamuncertain.alerts.store import default_state_path
 from streamuncertain.cli.options import config_argument, echo_reply, format_option, state_option
+from streamuncertain.delivery.inbox import ask
+from streamuncertain.delivery.store import default_state_path
 
 
 @click.command()

@@ -14,13 +14,13 @@ from streamuncertain.config.load import load_config
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
+from streamuncertain.live.recording import recorded_sources, recording_files
 from streamuncertain.models import calibration
 from streamuncertain.models.sensor import turned_near
 from streamuncertain.pipeline.driver import Driver, Readings
 from streamuncertain.pipeline.timeline import concatenate, select
 from streamuncertain.pipeline.values import Number
 from streamuncertain.runner.logs import Logs
-from streamuncertain.runner.recording import recorded_sources, recording_files
 from streamuncertain.settings import find_plugin
 from streamuncertain.times import spoken_duration
 from streamuncertain.units import ANGLE, UNITS, Unit

@@ -14,11 +14,11 @@ from pydantic import ValidationError
 
 from streamuncertain.cli.options import PATH, format_option
 from streamuncertain.core.arrays import Floats
+from streamuncertain.engine.intake import hand_over
 from streamuncertain.errors import InputError
 from streamuncertain.files import open_bytes
+from streamuncertain.live.recording import read_packets, recorded_sources, recording_files
 from streamuncertain.pipeline.driver import FIX_COLUMNS, Driver, Log, Readings
-from streamuncertain.runner.intake import hand_over
-from streamuncertain.runner.recording import read_packets, recorded_sources, recording_files
 from streamuncertain.settings import find_plugin
 from streamuncertain.times import iso_times
 

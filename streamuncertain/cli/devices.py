@@ -12,10 +12,10 @@ import trio
 from streamuncertain.cli.options import format_option
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Driver
-from streamuncertain.ports.listening import NMEA_BAUDS, find_baud, hear, nmea_addresses
-from streamuncertain.ports.listing import PortInfo, list_ports
-from streamuncertain.ports.serial_port import open_port
 from streamuncertain.settings import find_plugin
+from streamuncertain.transports.listening import NMEA_BAUDS, find_baud, hear, nmea_addresses
+from streamuncertain.transports.listing import PortInfo, list_ports
+from streamuncertain.transports.serial_port import open_port
 
 _LINE = re.compile(r"(?<=[\r\n])[\t -~°µ]{1,200}(?=[\r\n])")
 _START_UP_S = 3.0

@@ -13,8 +13,8 @@ import numba.core.event
 
 from streamuncertain.alerts.sinks.console import line
 from streamuncertain.config.plan import Plan
+from streamuncertain.engine.messages import Judgement, Observer
 from streamuncertain.runner.ahead import LogsAhead
-from streamuncertain.runner.frames import Judgement, Observer
 from streamuncertain.runner.logs import Logs
 
 MOST_UNPRINTED = 10_000

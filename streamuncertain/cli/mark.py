@@ -20,8 +20,8 @@ def command(
 
     The mark survives a restart. ZONE may be left out if only one circle could be meant.
     """
-    from streamuncertain.alerts.inbox import ask
-    from streamuncertain.alerts.store import default_state_path
+    from streamuncertain.delivery.inbox import ask
+    from streamuncertain.delivery.store import default_state_path
 
     request = {"command": "mark", "zone": zone, "source": source}
     echo_reply(ask(state or default_state_path(config), request), output_format)

@@ -46,8 +46,8 @@ def command(
     """
     from streamuncertain.cli.feedback import Tally, announce_compiling, print_events, progress_bar
     from streamuncertain.config.load import load_config
+    from streamuncertain.engine.messages import Observer
     from streamuncertain.runner.ahead import read_ahead
-    from streamuncertain.runner.frames import Observer
     from streamuncertain.runner.logs import Logs
     from streamuncertain.runner.replay import replay
     from streamuncertain.runner.trace import Trace

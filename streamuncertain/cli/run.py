@@ -41,10 +41,10 @@ def command(
     """Watch the sources of CONFIG, and notify its sinks, until Ctrl-C."""
     import trio
 
-    from streamuncertain.alerts.store import default_state_path
     from streamuncertain.cli.feedback import Tally, announce_compiling, diagnostics_in_background
     from streamuncertain.config.load import load_config
-    from streamuncertain.runner.live_run import open_live_run
+    from streamuncertain.delivery.store import default_state_path
+    from streamuncertain.live.run import open_live_run
 
     announce_compiling()
     plan, log = load_config(config), logging.getLogger("streamuncertain")

@@ -11,7 +11,7 @@ def command(as_text: bool) -> None:
     """Print the JSON Schema of a config, with all installed plugins, for an editor to use."""
     from streamuncertain.config.reference import reference
     from streamuncertain.config.schema import config_schema
-    from streamuncertain.ruletests.spec import RuleTests
+    from streamuncertain.runner.ruletests.spec import RuleTests
 
     if as_text:
         click.echo(reference({"Rule tests": RuleTests}))

@@ -17,7 +17,7 @@ import click
 from streamuncertain.cli.options import PATH, positive_number
 from streamuncertain.errors import InputError
 from streamuncertain.files import open_bytes
-from streamuncertain.ports.listening import nmea_addresses
+from streamuncertain.transports.listening import nmea_addresses
 
 _STAMP = re.compile(
     rb"\$[A-OQ-Z]\w(?:GGA|RMC|GNS|GLL(?:,[^,]*){4}),(\d\d)(\d\d)(\d\d(?:\.\d+)?),.*\*"

@@ -19,8 +19,8 @@ from streamuncertain.files import writing
 def command(files: tuple[Path, ...], junit: Path | None, update: bool, output_format: str) -> None:
     """Check the events expected of logs. Exits with 1 if any is missing, extra, early or late."""
     from streamuncertain.cli.feedback import announce_compiling
-    from streamuncertain.ruletests.output import accept_changes, write_junit
-    from streamuncertain.ruletests.suite import run_tests
+    from streamuncertain.runner.ruletests.output import accept_changes, write_junit
+    from streamuncertain.runner.ruletests.suite import run_tests
 
     announce_compiling()
     results = []

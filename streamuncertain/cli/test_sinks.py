@@ -11,11 +11,11 @@ from pathlib import Path
 import click
 import trio
 
-from streamuncertain.alerts.courier import attempt
 from streamuncertain.alerts.event import Event, event_id
 from streamuncertain.alerts.sinks.sink import Sink, Undelivered
 from streamuncertain.cli.options import config_argument, format_option
 from streamuncertain.config.load import load_config
+from streamuncertain.delivery.courier import attempt
 from streamuncertain.errors import InputError, did_you_mean
 
 

@@ -13,9 +13,9 @@ from streamuncertain.cli.options import config_argument, format_option
 @format_option
 def command(config: Path, output_format: str) -> None:
     """Check CONFIG, and report every mistake in it. Opens no port and notifies nobody."""
-    from streamuncertain.alerts.delivery import prepare_sinks
     from streamuncertain.cli.feedback import counted
     from streamuncertain.config.load import load_config
+    from streamuncertain.delivery.delivery import prepare_sinks
 
     plan = load_config(config)
     prepare_sinks(plan.sinks)

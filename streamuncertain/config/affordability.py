@@ -10,10 +10,10 @@ from streamuncertain.errors import InputError
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.driver import Driver, Readings
 from streamuncertain.pipeline.register import Register
-from streamuncertain.pipeline.rules import Expression, streams_in
-from streamuncertain.pipeline.rules.given import MOST_TRIALS, trials_for
-from streamuncertain.pipeline.rules.syntax import parse
-from streamuncertain.pipeline.rules.terms import Term
+from streamuncertain.rules import Expression, streams_in
+from streamuncertain.rules.given import MOST_TRIALS, trials_for
+from streamuncertain.rules.syntax import parse
+from streamuncertain.rules.terms import Term
 
 _TRIALS_PER_S = 3e6
 _DRAWS_PER_DECISION = 300

@@ -19,10 +19,10 @@ from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.driver import CONNECTION_SETTINGS, Driver
 from streamuncertain.pipeline.join import Stream
-from streamuncertain.pipeline.rules import Expression, compile_expression
-from streamuncertain.pipeline.rules.syntax import parse
 from streamuncertain.pipeline.stage import Scope, Stage
 from streamuncertain.pipeline.values import Condition, Kinds, Number
+from streamuncertain.rules import Expression, compile_expression
+from streamuncertain.rules.syntax import parse
 from streamuncertain.settings import Settings, check_name, find_plugin
 
 SECTIONS = ("sources", "stages", "zones", "alerts", "sinks")

@@ -11,12 +11,12 @@ from contextlib import asynccontextmanager
 
 import trio
 
+from streamuncertain.engine.messages import Observer
 from streamuncertain.errors import InputError, import_extra
+from streamuncertain.live.run import LiveRun
 from streamuncertain.report.access import Access
 from streamuncertain.report.history import Budget, History
 from streamuncertain.report.page import Page
-from streamuncertain.runner.frames import Observer
-from streamuncertain.runner.live_run import LiveRun
 
 BUDGET = Budget(rows_in_all=40_000, rows_per_device=3000, events=500, keep_s=24 * 3600)
 _RESTART_S = 1.0

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from streamuncertain.alerts.delivery import ALIVE_WITHIN_S, UNSAVED
-from streamuncertain.alerts.routing import UNDELIVERED, OpenAlert
+from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, UNSAVED
+from streamuncertain.delivery.routing import UNDELIVERED, OpenAlert
 from streamuncertain.report.history import History
 
 Sample = tuple[Mapping[str, str], float]

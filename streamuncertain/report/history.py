@@ -11,16 +11,16 @@ import numpy as np
 from streamuncertain.alerts.event import Event
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.engine.messages import Judgement
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.rules.terms import Batches
 from streamuncertain.pipeline.values import Place
 from streamuncertain.report import subjects
 from streamuncertain.report.quality import Quality
 from streamuncertain.report.subjects import Subject
 from streamuncertain.report.thinning import VALUES, Allowance, Moments
 from streamuncertain.report.traces import TRACES, PositionTrace, SubjectTrace, Trace
-from streamuncertain.runner.frames import Judgement
+from streamuncertain.rules.terms import Batches
 
 FIRST_DEVICES, MOST_DEVICES = 50, 100
 FIRST_RULES, STIRRING_RULES, MOST_RULES = 12, 30, 50

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from streamuncertain.config.plan import Plan
+from streamuncertain.engine.messages import Judgement, Observer
 from streamuncertain.errors import InputError
 from streamuncertain.files import writing
 from streamuncertain.report.history import Budget, History
 from streamuncertain.report.page import Page
 from streamuncertain.report.scenery import scenery
-from streamuncertain.runner.frames import Judgement, Observer
 from streamuncertain.runner.plain import PlainThresholds
 
 _WRITE_ELSEWHERE = "Give --report a file that you can write to."

@@ -8,8 +8,8 @@ import numpy as np
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats
 from streamuncertain.models.zones import Zone
-from streamuncertain.pipeline.stages.priors import Priors
 from streamuncertain.report.traces import packed
+from streamuncertain.stages.priors.stage import Priors
 
 MOST_POINTS = 50_000
 """Of zones, and again of roads."""

@@ -13,15 +13,15 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
+from streamuncertain.engine.messages import Judgement
 from streamuncertain.errors import InputError
+from streamuncertain.live.run import LiveRun
 from streamuncertain.models.zones import Circle
 from streamuncertain.report.access import Access
 from streamuncertain.report.health import metrics, problems
 from streamuncertain.report.history import History, events_as_json
 from streamuncertain.report.page import Page, gzipped_json
 from streamuncertain.report.scenery import scenery
-from streamuncertain.runner.frames import Judgement
-from streamuncertain.runner.live_run import LiveRun
 
 MOST_BODY_BYTES = 4096
 MOST_OPEN_ALERTS = 200

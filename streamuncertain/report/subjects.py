@@ -8,10 +8,10 @@ from streamuncertain import units
 from streamuncertain.alerts.rule import Rule
 from streamuncertain.config.plan import Plan
 from streamuncertain.models.zones import Circle
-from streamuncertain.pipeline.rules.compiler import Measure
-from streamuncertain.pipeline.rules.syntax import COMPARISONS
-from streamuncertain.pipeline.rules.terms import Batches
 from streamuncertain.pipeline.values import Kind, Number
+from streamuncertain.rules.compiler import Measure
+from streamuncertain.rules.syntax import COMPARISONS
+from streamuncertain.rules.terms import Batches
 
 
 @dataclass(frozen=True)

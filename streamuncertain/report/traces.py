@@ -11,7 +11,6 @@ from streamuncertain.core import Uncertain, certain
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.models.position import Position
 from streamuncertain.pipeline.batch import Batch, Records
-from streamuncertain.pipeline.rules.terms import Batches
 from streamuncertain.pipeline.summaries import likeliest_index, spread
 from streamuncertain.pipeline.values import Category, Condition, Kind, Label, Number, Place, Value
 from streamuncertain.report.subjects import Subject
@@ -24,6 +23,7 @@ from streamuncertain.report.thinning import (
     Extremes,
     Series,
 )
+from streamuncertain.rules.terms import Batches
 from streamuncertain.runner.plain import REPORTED_AS
 
 DRAWS = 400

@@ -1,1 +1,1 @@
-"""Runs a plan: the actors, and the live sources or logs that feed them."""
+"""Runs on logs: replay, backtest, rule tests, trace, explain and calibrate."""

@@ -11,8 +11,8 @@ from multiprocessing.connection import Connection
 from types import SimpleNamespace
 from typing import Any
 
+from streamuncertain.engine.messages import Arrivals, Run
 from streamuncertain.errors import InputError
-from streamuncertain.runner.frames import Arrivals, Run
 from streamuncertain.runner.logs import Logs
 
 WORTHWHILE_BYTES = 4 << 20

@@ -7,8 +7,8 @@ import numpy as np
 from streamuncertain.alerts.rule import Rule
 from streamuncertain.config.plan import Plan
 from streamuncertain.core import Sprt, Uncertain, describe
-from streamuncertain.pipeline.rules.given import trials_for
-from streamuncertain.runner.probe import probe
+from streamuncertain.engine.probe import probe
+from streamuncertain.rules.given import trials_for
 
 TRUE_PROBABILITIES = (0.001, 0.1, 0.5, 0.9, 0.95, 0.99, 0.999)
 

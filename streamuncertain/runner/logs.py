@@ -12,13 +12,13 @@ from typing import BinaryIO
 
 from streamuncertain.alerts.event import Memory
 from streamuncertain.config.plan import Plan
+from streamuncertain.engine.intake import Intake, Packet
+from streamuncertain.engine.messages import Arrivals, Run
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.files import open_bytes
+from streamuncertain.live.recording import read_packets, recorded_sources, recording_files
 from streamuncertain.pipeline.driver import Log, Readings
-from streamuncertain.runner.frames import Arrivals, Run
-from streamuncertain.runner.intake import Intake, Packet
 from streamuncertain.runner.merge import merged
-from streamuncertain.runner.recording import read_packets, recorded_sources, recording_files
 
 _PACKETS_AT_A_TIME = 4096
 

@@ -7,10 +7,10 @@ from itertools import chain
 
 import numpy as np
 
+from streamuncertain.engine.messages import Arrivals, Run
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Readings
 from streamuncertain.pipeline.timeline import Timeline, concatenate, select
-from streamuncertain.runner.frames import Arrivals, Run
 
 Rejected = Mapping[str, Counter[str]]
 

@@ -11,11 +11,11 @@ from streamuncertain.alerts.watch import Roster
 from streamuncertain.config.plan import Plan
 from streamuncertain.core import certain
 from streamuncertain.core.arrays import Floats
+from streamuncertain.engine.messages import Judgement
 from streamuncertain.models.position import Position
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.summaries import likeliest_index
 from streamuncertain.pipeline.values import Category, Value
-from streamuncertain.runner.frames import Judgement
 
 _DRAWS = 15
 REPORTED_AS = {"speed": "speed_mps", "course": "course_deg"}

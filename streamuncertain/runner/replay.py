@@ -9,11 +9,11 @@ import trio
 
 from streamuncertain.alerts.event import Event
 from streamuncertain.config.plan import Plan
+from streamuncertain.engine.actors import Pipeline
+from streamuncertain.engine.messages import Arrivals, Judgement, Observer, Run
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.timeline import select
-from streamuncertain.runner.actors import Pipeline
-from streamuncertain.runner.frames import Arrivals, Judgement, Observer, Run
 from streamuncertain.runner.logs import Logs
 
 _PACED_STEP_S = 0.05

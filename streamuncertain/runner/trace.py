@@ -13,6 +13,7 @@ import numpy as np
 
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats
+from streamuncertain.engine.messages import Judgement
 from streamuncertain.errors import InputError
 from streamuncertain.files import writing
 from streamuncertain.models.position import Position
@@ -20,7 +21,6 @@ from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.join import Stream
 from streamuncertain.pipeline.summaries import likeliest, spread
 from streamuncertain.pipeline.values import Category, Condition, Kind, Label, Number, Place, Value
-from streamuncertain.runner.frames import Judgement
 from streamuncertain.spreadsheet import inert
 from streamuncertain.times import iso_times
 

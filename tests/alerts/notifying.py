@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from streamuncertain.alerts.courier import attempt
 from streamuncertain.alerts.event import Event, event_id
 from streamuncertain.alerts.sinks.sink import Sink
+from streamuncertain.delivery.courier import attempt
 
 AWKWARD = "=1+1 \"a\" 'b',\n$(touch pwned) `id` {} {device} %s <b>&#+/ \x1b[2J\x00 é\ud800"
 

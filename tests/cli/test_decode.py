@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from streamuncertain.cli.main import main
-from streamuncertain.runner.intake import Packet
-from streamuncertain.runner.recording import Recorder
+from streamuncertain.engine.intake import Packet
+from streamuncertain.live.recording import Recorder
 from tests.nmea_text import gga, rmc, sentence
 
 HEADER = "time,lat,lon,speed_mps"

@@ -9,9 +9,9 @@ import trio
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamuncertain.errors import InputError
+from streamuncertain.live.run import open_live_run
 from streamuncertain.report.access import TOKEN_VARIABLE, Access
 from streamuncertain.report.dashboard import Dashboard
-from streamuncertain.runner.live_run import open_live_run
 from tests.devices import Device, until
 from tests.nmea_text import rmc
 from tests.pipelines import cli, plan_of, write

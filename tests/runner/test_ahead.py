@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+from streamuncertain.engine.intake import Packet
 from streamuncertain.examples import CONFIGS, REPLAY
+from streamuncertain.live.recording import Recorder
 from streamuncertain.runner import ahead
-from streamuncertain.runner.intake import Packet
-from streamuncertain.runner.recording import Recorder
 from tests.pipelines import NOON_S, cli, write
 
 WALK = (REPLAY / "walk.nmea.gz").read_bytes()

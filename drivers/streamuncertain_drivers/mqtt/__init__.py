@@ -7,7 +7,6 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from streamuncertain.broker import Broker
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.batch import Records
@@ -15,6 +14,7 @@ from streamuncertain.pipeline.driver import FIX_COLUMNS, ErrorModel, Inlet, Log,
 from streamuncertain.pipeline.position_source import PositionSource
 from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Value
 from streamuncertain.settings import SettingError
+from streamuncertain.transports.mqtt import Broker
 from streamuncertain.units import parse_unit
 from streamuncertain_drivers.mqtt.decoder import LONGEST_MESSAGE, MqttDecoder
 from streamuncertain_drivers.mqtt.logs import SAVE_WITH, is_message_log, read_messages

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from streamuncertain.ports.listening import NMEA_BAUDS, nmea_addresses
+from streamuncertain.transports.listening import NMEA_BAUDS, nmea_addresses
 from streamuncertain_drivers.links import AUTO, Linked, Port
 from streamuncertain_drivers.nmea import burst, instruments
 from streamuncertain_drivers.nmea.source import NmeaSource

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator
 
 from streamuncertain.alerts.event import Event
 from streamuncertain.alerts.sinks.sink import Send, Sink, json_bytes
-from streamuncertain.broker import Broker
 from streamuncertain.errors import InputError
+from streamuncertain.transports.mqtt import Broker
 
 _PLACEHOLDER = re.compile(r"\{(alert|device|severity)\}")
 _LONGEST_LEVEL = 1000

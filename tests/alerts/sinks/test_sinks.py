@@ -17,8 +17,6 @@ from click.testing import CliRunner
 from pydantic import ValidationError
 
 from benchmarks.receivers import WebServer, subscription
-from streamuncertain.alerts import delivery
-from streamuncertain.alerts.delivery import open_delivery
 from streamuncertain.alerts.event import Outcome
 from streamuncertain.alerts.sinks import sound
 from streamuncertain.alerts.sinks.apprise import Apprise
@@ -30,6 +28,8 @@ from streamuncertain.alerts.sinks.mqtt import Mqtt
 from streamuncertain.alerts.sinks.sink import Undelivered
 from streamuncertain.alerts.sinks.sound import Sound
 from streamuncertain.alerts.sinks.webhook import Webhook
+from streamuncertain.delivery import delivery
+from streamuncertain.delivery.delivery import open_delivery
 from streamuncertain.errors import InputError
 from tests.alerts.notifying import AWKWARD, Plugged, event, eventually, send
 from tests.conftest import free_port
@@ -59,7 +59,7 @@ async def test_the_console_prints_one_harmless_line(tmp_path, capsys):
 def test_an_output_that_nobody_reads_stops_neither_other_sinks_nor_the_exit(tmp_path):
     program = """if True:
         import pathlib, trio
-        from streamuncertain.alerts import delivery
+        from streamuncertain.delivery import delivery
         from streamuncertain.alerts.event import Event, Outcome
         from streamuncertain.alerts.sinks.console import Console
         from streamuncertain.alerts.sinks.file import File

@@ -1,0 +1,1 @@
+"""The actors that turn readings into events, and the messages between them."""

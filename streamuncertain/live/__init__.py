@@ -1,0 +1,1 @@
+"""A live run: connections, recording and control."""

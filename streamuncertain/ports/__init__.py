@@ -1,1 +1,0 @@
-"""Serial ports: which there are, opening one, and hearing what it says."""

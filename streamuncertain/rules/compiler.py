@@ -1,0 +1,305 @@
+"""Checks a rule's tree against the config, and turns it into a builder of `Uncertain` graphs."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from streamuncertain import units
+from streamuncertain.core import Uncertain, certain
+from streamuncertain.core.arrays import Floats
+from streamuncertain.errors import InputError, did_you_mean
+from streamuncertain.models.zones import Zone
+from streamuncertain.pipeline.stage import Scope
+from streamuncertain.pipeline.values import Category, Condition, Kind, Label, Number, Place, Value
+from streamuncertain.rules import terms
+from streamuncertain.rules.arithmetic import ARITHMETIC, common_unit
+from streamuncertain.rules.given import conditioned
+from streamuncertain.rules.syntax import COMPARISONS, Node, parse
+from streamuncertain.rules.terms import Batches, Term, combine, lift
+
+_CELSIUS = units.si_unit(units.TEMPERATURE)
+_METRES = Number(units.si_unit(units.LENGTH))
+_LOGIC: dict[str, Callable[..., Floats]] = {
+    "and": terms.both,
+    "or": terms.either,
+    "not": terms.opposite,
+}
+_GEOMETRY = ("inside", "outside", "distance")
+_RELATIONS = {
+    ">": terms.over,
+    "<": terms.under,
+    ">=": terms.at_least,
+    "<=": terms.at_most,
+    "==": terms.equal,
+    "!=": terms.unequal,
+}
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Something that a rule tests, and how a message shows it: `wording` has `{}` for the value.
+
+    The term's values count from the zero of `unit`, so only its scale is left to apply.
+    """
+
+    term: Term
+    wording: str
+    unit: units.Unit | None = None
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A checked rule, or a checked definition of a variable."""
+
+    tree: Node
+    term: Term
+    streams: Sequence[str]
+    zones: Sequence[str]
+    measures: Sequence[Measure]
+    claim: str
+    """What its probability is of, in a word or two: "outside", "over 7 mph" or "likely"."""
+    optional: Sequence[Term]
+    """The variables in it that may normally have no value, such as a speed limit."""
+    evidence: Sequence[Term]
+    """The condition of each `given` in it."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.term.kind
+
+    def evaluate(self, batches: Batches) -> Value:
+        """Its value for each row of the aligned batches."""
+        return _for_each_row(self.term.evaluate(batches), batches)
+
+
+def streams_in(text: str) -> list[str]:
+    """The sources and stages that a rule names, in order."""
+    names = (node.word for node in parse(text).walk() if node.form == "name" and "." in node.word)
+    return list(dict.fromkeys(name.partition(".")[0] for name in names))
+
+
+def compile_expression(text: str, scope: Scope) -> Expression:
+    tree, compiler = parse(text), _Compiler(scope)
+    scale = _temperature_scale(tree, strict=False)
+    term = compiler.term(tree, scale)
+    if isinstance(term.kind, Number) and term.unit.dimension == units.TEMPERATURE:
+        is_level = np.isclose(term.levels, 1) or term.constant is not None
+        term = replace(term, kind=replace(term.kind, is_difference=not is_level))
+        term = _shifted(term, scale.offset * is_level)
+    if isinstance(term.kind, Condition):
+        for variable in compiler.optional:
+            term = combine(term.text, term.kind, false_where_absent, term, variable)
+    elif isinstance(term.kind, Number):
+        for variable in compiler.optional:
+            assert isinstance(variable.kind, Number) and isinstance(term.kind, Number)
+            kind = replace(term.kind, absent=variable.kind.absent)
+            term = combine(term.text, kind, absent_where_absent, term, variable)
+    is_simple = tree.word in (*COMPARISONS, "inside", "outside")
+    return Expression(
+        tree,
+        term,
+        streams_in(text),
+        list(dict.fromkeys(compiler.zones)),
+        list({measure.wording: measure for measure in compiler.measures}.values()),
+        compiler.claim if is_simple else "likely",
+        compiler.optional,
+        compiler.evidence,
+    )
+
+
+class _Compiler:
+    """Temperatures are worked out on the scale in which a comparison is written, so that
+    `abs(t - 40 degF) > 3 degF` means what it says, though one is a level and one a difference.
+    """
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.zones: list[str] = []
+        self.measures: list[Measure] = []
+        self.optional: list[Term] = []
+        self.evidence: list[Term] = []
+        self.claim = "likely"
+
+    def term(self, node: Node, scale: units.Unit) -> Term:
+        if node.quantity:
+            return terms.constant(node.text, Number(node.quantity.unit), node.quantity.difference)
+        if node.form == "name":
+            return self._variable(node.word, scale)
+        if node.form == "text":
+            remedy = f"Compare a category with it: car.road == {node.text}"
+            raise InputError(f"the text {node.text} cannot be used here.", remedy)
+        if node.word in COMPARISONS:
+            return self._comparison(node)
+        if node.word in _GEOMETRY:
+            return self._geometry(node)
+        if node.word == "given":
+            return self._given(node, scale)
+        if node.word not in ARITHMETIC | _LOGIC:
+            functions = [*filter(str.isidentifier, ARITHMETIC), *_GEOMETRY, "given"]
+            raise InputError(
+                f"there is no function {node.word}.", did_you_mean(node.word, functions)
+            )
+        operands = [self.term(operand, scale) for operand in node.operands]
+        if node.word in _LOGIC:
+            conditions = (operand.expect(Condition, "a condition") for operand in operands)
+            return combine(node.text, Condition(), _LOGIC[node.word], *conditions)
+        try:
+            inspect.signature(ARITHMETIC[node.word]).bind(node.text, *operands)
+        except TypeError:
+            amount = "few" if len(operands) == 1 else "many"
+            raise InputError(f"`{node.text}` gives {node.word} too {amount} values.") from None
+        return ARITHMETIC[node.word](node.text, *operands)
+
+    def _variable(self, name: str, scale: units.Unit) -> Term:
+        streams = self._scope.streams
+        stream, _, variable = name.partition(".")
+        if variable not in streams.get(stream, ()):
+            known = [f"{each}.{member}" for each in streams for member in streams[each]]
+            if stream in streams:
+                known = [each for each in known if each.startswith(f"{stream}.")]
+            raise InputError(f"there is no variable {name}.", did_you_mean(name, known))
+        kind = streams[stream][variable]
+        term = Term(name, kind, lambda batches: batches[stream].values[variable], stream=stream)
+        if isinstance(kind, Condition):
+            self.measures.append(Measure(term, f"{name} {{}}"))
+        if not isinstance(kind, Number):
+            return term
+        if kind.absent:
+            self.optional.append(term)
+            term = combine(name, kind, unknown_where_absent, term)
+        if kind.unit.dimension == units.TEMPERATURE and not kind.is_difference:
+            term = replace(_shifted(term, -scale.offset), levels=1)
+        return term
+
+    def _comparison(self, node: Node) -> Term:
+        first, second = node.operands
+        if "text" in (first.form, second.form):
+            return self._match(
+                node, *((first, second) if second.form == "text" else (second, first))
+            )
+        scale = _temperature_scale(node, strict=True)
+        left, right = self.term(first, scale), self.term(second, scale)
+        unit = common_unit(left, right)
+        # A count is a plain number; a measurement never equals anything exactly.
+        if node.word in ("==", "!=") and (left.unit.symbol or right.unit.symbol):
+            raise InputError(
+                f"`{node.text}` tests a measurement for equality, which never holds exactly.",
+                f"Give a tolerance: abs({left.text} - {right.text}) < 0.5 {unit.symbol}",
+            )
+        written = (each.quantity.unit for each in node.walk() if each.quantity)
+        unit = next((each for each in written if each.dimension == unit.dimension), unit)
+        if unit.dimension == units.TEMPERATURE:
+            unit = scale
+        for side, operand in ((left, first), (right, second)):
+            if side.constant is None:
+                between = " " if operand.form == "name" else " = "
+                self.measures.append(Measure(side, f"{side.text}{between}{{}}", unit))
+        relation = _RELATIONS[node.word]
+        if left.constant is None:
+            word = {"==": "equal to", "!=": "other than"}.get(node.word, relation.__name__)
+            self.claim = f"{word.replace('_', ' ')} {right.text}"
+        return combine(node.text, Condition(), relation, left, right)
+
+    def _match(self, node: Node, subject: Node, label: Node) -> Term:
+        category = self.term(subject, _CELSIUS).expect(Label, "a category")
+        assert isinstance(category.kind, Label)
+        if node.word not in ("==", "!="):
+            raise InputError(f"`{node.text}` orders names.", "Use == or != with a category.")
+        if (labels := category.kind.labels) and label.word not in labels:
+            raise InputError(
+                f"{subject.text} is never {label.text}.", did_you_mean(label.word, labels)
+            )
+        self.measures.append(Measure(category, f"{subject.text} {{}}"))
+        found: list[Any] = [None, -2]
+
+        def evaluate(batches: Batches) -> Uncertain | float:
+            value: Category = category.evaluate(batches)
+            if found[0] is not value.labels:  # A map has a million labels: search them once.
+                known = label.word in value.labels
+                found[:] = value.labels, value.labels.index(label.word) if known else -2
+            return lift(_RELATIONS[node.word], value.index, found[1] if label.word else -1)
+
+        return Term(node.text, Condition(), evaluate)
+
+    def _given(self, node: Node, scale: units.Unit) -> Term:
+        if len(node.operands) != 2:
+            remedy = "For example: given(tank.level, tank.level > 0 m)"
+            raise InputError(f"`{node.text}` needs a value and a condition.", remedy)
+        value, evidence = (self.term(operand, scale) for operand in node.operands)
+        if isinstance(value.kind, Place | Label):
+            raise value.mismatch("a number or a condition")
+        self.evidence.append(evidence.expect(Condition, "a condition"))
+
+        def evaluate(batches: Batches) -> Value:
+            result = conditioned(value.evaluate(batches), evidence.evaluate(batches))
+            return _for_each_row(result, batches)
+
+        return Term(node.text, value.kind, evaluate, levels=value.levels)
+
+    def _geometry(self, node: Node) -> Term:
+        if len(node.operands) != 2 or node.operands[1].form not in ("name", "text"):
+            remedy = f"For example: {node.word}(gps.position, harbour)"
+            raise InputError(f"`{node.text}` needs a position and a zone.", remedy)
+        place = self.term(node.operands[0], _CELSIUS).expect(Place, "a position")
+        name = node.operands[1].word
+        if name not in self._scope.zones:
+            raise InputError(f"there is no zone {name}.", did_you_mean(name, self._scope.zones))
+        self.zones.append(name)
+        configured = self._scope.zones[name]
+
+        def zone(batches: Batches) -> Zone:
+            return batches[place.stream].marks.get(name, configured)
+
+        def contains(batches: Batches) -> Uncertain | float:
+            truth = zone(batches).contains(place.evaluate(batches))
+            return truth if isinstance(truth, Uncertain) else float(truth)
+
+        distance = Term(node.text, _METRES, lambda b: zone(b).distance(place.evaluate(b)))
+        if node.word == "distance":
+            return distance
+        of_zone = f" of {name}" * (len(set(self.zones)) > 1)
+        wording = f"{{}} from {configured.measured_from}{of_zone}"
+        self.measures.append(Measure(distance, wording, _METRES.unit))
+        self.claim = node.word
+        inside = Term(node.text, Condition(), contains)
+        return (
+            inside
+            if node.word == "inside"
+            else combine(node.text, inside.kind, terms.opposite, inside)
+        )
+
+
+def _for_each_row(value: Value | float, batches: Batches) -> Value:
+    if isinstance(value, float):
+        return certain(np.full(len(next(iter(batches.values()))), value))
+    return value
+
+
+def _temperature_scale(node: Node, strict: bool) -> units.Unit:
+    written = {each.quantity.unit for each in node.walk() if each.quantity}
+    scales = {unit.symbol: unit for unit in written if unit.dimension == units.TEMPERATURE}
+    if strict and {"°C", "°F"} <= scales.keys():
+        raise InputError(f"`{node.text}` mixes °C and °F.", "Write the comparison in one of them.")
+    return next((scales[symbol] for symbol in ("°C", "°F", "K") if symbol in scales), _CELSIUS)
+
+
+def _shifted(term: Term, offset: float) -> Term:
+    if not offset:
+        return term
+    return combine(term.text, term.kind, np.add, term, terms.constant("", term.kind, offset))
+
+
+def unknown_where_absent(value: Floats) -> Floats:
+    return np.where(value == np.inf, np.nan, value)
+
+
+def false_where_absent(truth: Floats, variable: Floats) -> Floats:
+    """A rule that hangs on a speed limit where there is none does not hold, and that is normal."""
+    return np.where(np.isnan(truth) & (variable == np.inf), 0.0, truth)
+
+
+def absent_where_absent(value: Floats, variable: Floats) -> Floats:
+    return np.where(variable == np.inf, np.inf, value)

@@ -1,0 +1,86 @@
+"""Runs a file of rule tests."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamuncertain.alerts.event import Event
+from streamuncertain.config.document import Document
+from streamuncertain.config.load import load_config
+from streamuncertain.config.plan import Plan
+from streamuncertain.config.validation import checking
+from streamuncertain.engine.messages import Judgement, Run
+from streamuncertain.errors import did_you_mean
+from streamuncertain.runner.logs import Logs
+from streamuncertain.runner.merge import merged
+from streamuncertain.runner.replay import replay
+from streamuncertain.runner.ruletests.compare import Comparison, compare
+from streamuncertain.runner.ruletests.inline import inline_readings
+from streamuncertain.runner.ruletests.spec import Case, read_tests
+
+
+@dataclass(frozen=True)
+class Result:
+    path: Path
+    case: Case
+    comparison: Comparison
+    took_s: float
+    has_many_devices: bool
+
+    @property
+    def failures(self) -> list[str]:
+        return self.comparison.differences + self.comparison.broken_silences
+
+
+def run_tests(path: Path) -> list[Result]:
+    tests, document = read_tests(path)
+    plan = load_config(tests.config, live=False)
+    feeds = [_prepare(plan, document, place, case) for place, case in enumerate(tests.tests)]
+    document.check()
+    many = any(driver.many_devices for driver in plan.sources.values())
+    results = []
+    for case, feed in zip(tests.tests, feeds, strict=True):
+        began = time.perf_counter()
+        events, first_record_s, devices = _replay(plan, feed)
+        comparison = compare(case, events, case.start_s(first_record_s), tests.tolerance, devices)
+        results.append(Result(path, case, comparison, time.perf_counter() - began, many))
+    return results
+
+
+def _prepare(plan: Plan, document: Document, place: int, case: Case) -> Iterable[Run]:
+    """Checks names too, for a misspelt alert would be silent for ever, and so pass."""
+    known = [*plan.rules, *(f"{name}.unknown" for name in plan.rules), "pipeline.gap"]
+    known += [f"{name}.stale" for name in plan.sources]
+    for number, silence in enumerate(case.silence):
+        if silence.alert and silence.alert not in known:
+            keys = ("tests", place, "silence", number, "alert")
+            cause = f"there is no alert {silence.alert}."
+            document.complain(keys, cause, did_you_mean(silence.alert, known))
+
+    if case.logs:
+        with checking(document, "tests", place, "logs"):
+            return Logs(plan, case.logs, document.path.parent)
+    logs = []
+    for source, written in case.readings.items():
+        with checking(document, "tests", place, "readings", source):
+            logs.append((source, [inline_readings(plan, source, written)] if written else []))
+    return merged(logs, {name: Counter() for name in plan.sources})
+
+
+def _replay(plan: Plan, feed: Iterable[Run]) -> tuple[list[Event], float, set[str]]:
+    """The events, the time of the first record, and the devices that an event could name."""
+    events: list[Event] = []
+    firsts_s: list[float] = []
+    devices = {plan.stream_of(rule).device for rule in plan.rules.values()}.union(plan.sources)
+
+    def observe(judgement: Judgement) -> None:
+        events.extend(judgement.outcome.events)
+        for readings in judgement.frame.arrivals.readings.values():
+            devices.update(readings.device or ())
+        if not firsts_s:
+            firsts_s.extend(each.time_s[0] for each in judgement.frame.arrivals.readings.values())
+
+    replay(plan, feed, [observe])
+    return events, min(firsts_s, default=0.0), devices

@@ -1,0 +1,169 @@
+"""The `filter` stage: follows a noisy number with a ready model, or with the user's own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema
+
+from streamuncertain import units
+from streamuncertain.core import PerRow, apply, categorical, normal
+from streamuncertain.core.arrays import Floats
+from streamuncertain.errors import InputError, did_you_mean
+from streamuncertain.filtering import trend
+from streamuncertain.models.sensor import shared_bias
+from streamuncertain.pipeline.batch import Batch, Records, grown
+from streamuncertain.pipeline.stage import Scope, Stage, Step
+from streamuncertain.pipeline.values import Kinds, Number, Place, Value
+from streamuncertain.settings import AnyQuantity, AnyUnit, Duration, Name, SettingError
+from streamuncertain.stages.number_input import NumberInput, Reference, stream_of
+from streamuncertain.stages.own_model import OwnModelStep, load_model
+
+# The name of each ready model's rate of change, and the settings that it takes.
+READY: dict[str, tuple[str | None, set[str]]] = {
+    "level": (None, {"drift", "over"}),
+    "level_and_trend": ("trend", {"drift", "trend_drift", "over"}),
+    "constant_velocity": ("velocity", {"trend_drift", "over"}),
+}
+
+
+def _find_model(text: object, info: ValidationInfo) -> Any:
+    if isinstance(text, str) and ":" in text:
+        return load_model(text, (info.context or {}).get("folder"))
+    if not isinstance(text, str) or text not in READY:
+        remedy = f"{did_you_mean(text, READY)} Your own is written file.py:function."
+        raise InputError(f"there is no ready model named {text!r}.", remedy)
+    return text
+
+
+class Filter(Stage):
+    """Follows a number through its noise, and gives its `level`.
+
+    `level_and_trend` also gives `trend`, and `constant_velocity` gives `velocity`. The ready models
+    learn how fast the number changes, and follow a jump at once. A sensor's bias stays in `level`.
+    """
+
+    input: Reference = Field(description="The number, such as `freezer.temperature`.")
+    model: Annotated[Any, PlainValidator(_find_model), WithJsonSchema({"type": "string"})] = Field(
+        "level",
+        description="`level`, `level_and_trend`, `constant_velocity`, or a model function of your "
+        "own, as `file.py:function` or `package.module:function`. Loading the config runs it.",
+    )
+    drift: AnyQuantity | None = Field(
+        None, description="Assume that the level wanders by at least this much in `over`."
+    )
+    trend_drift: AnyQuantity | None = Field(
+        None, description="The same for the trend or velocity, such as `0.1 degC/min`."
+    )
+    over: Duration = Field(60.0, gt=0, description="The time that the drifts are stated for.")
+    outputs: dict[Name, AnyUnit | None] = Field(
+        {},
+        description="For your own model: the variables of its state that rules may use, each with "
+        "the unit to show it in, or nothing for a plain number. The model itself works in SI.",
+    )
+    particles: int = Field(
+        1000, ge=1, le=100_000, description="For your own model, if it needs to sample."
+    )
+
+    def inputs(self) -> Sequence[str]:
+        return [stream_of(self.input)]
+
+    def variables(self, scope: Scope) -> Kinds:
+        stream, _, variable = self.input.partition(".")
+        if isinstance(scope.streams[stream].get(variable or "position"), Place):
+            raise SettingError(
+                "a filter follows one number; a position source already filters its own fixes.",
+                f"Use {stream}.position as it is, sharpen it with priors, or name {stream}.speed.",
+                "input",
+            )
+        number = NumberInput.find(self.input, scope, "input")
+        rate_name, allowed = READY.get(self.model, (None, {"outputs", "particles"}))
+        for setting in sorted(self.model_fields_set - allowed - {"input", "model"}):
+            remedy = f"It takes: {', '.join(sorted(allowed))}."
+            raise SettingError("does not apply to this model.", remedy, setting)
+        if self.model not in READY:
+            if not self.outputs:
+                remedy = "Name the variables that rules may use, as in: outputs: {level: degC}"
+                raise SettingError("a model of your own needs outputs.", remedy, "model")
+            plain, said = units.si_unit(units.NUMBER), f"{number} through {self.model.__name__}"
+            return {name: Number(unit or plain, model=said) for name, unit in self.outputs.items()}
+
+        unit, said = number.kind.unit, f"{number} through a {self.model} filter"
+        rate = units.Unit(f"{unit.symbol}/s", unit.dimension / units.TIME, unit.scale)
+        for setting, like in (("drift", unit), ("trend_drift", rate)):
+            given = getattr(self, setting)
+            if given and given.unit.dimension != like.dimension:
+                cause = f"{given} is {given.unit.dimension}, but {like.dimension} is needed."
+                raise SettingError(cause, f"For example: {given.number:g} {like.symbol}", setting)
+        kinds = {"level": replace(number.kind, model=said, absent="", sheet=None)}
+        return kinds | ({rate_name: Number(rate, model=said)} if rate_name else {})
+
+    def start(self, name: str, scope: Scope) -> Step:
+        number = NumberInput.find(self.input, scope)
+        if self.model not in READY:
+            return OwnModelStep(name, number, self.model, list(self.outputs), self.particles)
+        rate_name, allowed = READY[self.model]
+
+        def intensity(setting: str) -> float:
+            given = getattr(self, setting)
+            least = given.difference**2 / self.over if given else 0.0
+            return least if setting in allowed else trend.FIXED
+
+        return _ReadyStep(name, number, rate_name, intensity("drift"), intensity("trend_drift"))
+
+
+class _ReadyStep:
+    def __init__(
+        self,
+        name: str,
+        number: NumberInput,
+        rate_name: str | None,
+        level_intensity: float,
+        trend_intensity: float,
+    ) -> None:
+        self._name, self._number, self._rate_name = name, number, rate_name
+        period = 360.0 if number.kind.unit.dimension == units.ANGLE else 0.0
+        self._model = level_intensity, trend_intensity, period
+        self._states = np.zeros((1, trend.STATE_SIZE))
+
+    def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
+        self._states = grown(self._states, len(records.devices), 0.0)
+        readings = self._number.budget(batches[self._number.stream])
+        centre, noise = (
+            np.ascontiguousarray(readings.centre),
+            np.hypot(readings.noise, readings.drift),
+        )
+        regimes = trend.follow(
+            self._states, records.device, records.step_s, centre, noise, *self._model
+        )
+        regime = categorical(
+            np.nan_to_num(regimes[:, :, 0], nan=1), key=records.key(f"{self._name}.regime")
+        )
+        first, second = (normal(0, 1, key=records.key(f"{self._name}.{k}")) for k in "12")
+        # What may last from reading to reading is put back whole: no filter can remove it.
+        lasting = shared_bias(readings.bias, records.device_key(str(self._number)))
+        if readings.drift.any():
+            lasting += normal(0, readings.drift, key=records.key(f"{self._name}.drift"))
+        table = PerRow(regimes)
+        values: dict[str, Value] = {
+            "level": apply(_level, table, regime, first, name="filtered level") + lasting
+        }
+        if self._rate_name:
+            values[self._rate_name] = apply(_rate, table, regime, first, second, name="its rate")
+        return values
+
+
+def _part(values: Floats, regime: Floats) -> Floats:
+    return np.take_along_axis(values, regime.astype(np.intp), axis=1)
+
+
+def _level(regimes: Floats, regime: Floats, first: Floats) -> Floats:
+    return _part(regimes[..., 1], regime) + _part(np.sqrt(regimes[..., 3]), regime) * first
+
+
+def _rate(regimes: Floats, regime: Floats, first: Floats, second: Floats) -> Floats:
+    shared = regimes[..., 4] / np.sqrt(regimes[..., 3])
+    own = np.sqrt(np.maximum(regimes[..., 6] - shared**2, 0))
+    mean = _part(regimes[..., 2], regime)
+    return mean + _part(shared, regime) * first + _part(own, regime) * second

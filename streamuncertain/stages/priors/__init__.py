@@ -1,0 +1,1 @@
+"""The `priors` stage, and the built-in priors."""

@@ -1,0 +1,1 @@
+"""How bytes travel: serial ports, TCP, UDP and MQTT."""

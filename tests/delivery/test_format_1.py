@@ -1,0 +1,56 @@
+"""Files of format 1 must open whole in every later release, so never make format_1/ anew.
+
+It holds two simulated runs. In the first, the anchorage is marked, the boat leaves, `dragging`
+fires and is acknowledged, `adrift` is pending, and the phone is down. state.sqlite is what that
+left. In the second, the boat comes back and the machine stalls. recording/ has both.
+"""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import trio
+
+from streamuncertain.alerts.event import Outcome
+from streamuncertain.config.load import load_config
+from streamuncertain.delivery.delivery import open_delivery
+from streamuncertain.runner.logs import Logs
+from streamuncertain.runner.replay import replay, replay_events
+from tests.alerts.notifying import listener
+
+FOLDER = Path(__file__).with_name("format_1")
+STORY = [
+    ("dragging", "firing"),
+    ("adrift", "firing"),
+    ("dragging", "resolved"),
+    ("adrift", "resolved"),
+    ("pipeline.gap", "firing"),
+    ("pipeline.gap", "resolved"),
+]
+SECOND_RUNS_FIRST_FIX = "2024-06-15T00:01:20Z"
+
+
+def check_story(events):
+    assert [(event.alert, event.state) for event in events] == STORY
+    assert events[1].as_json()["time"] == SECOND_RUNS_FIRST_FIX  # Its timer went on running.
+
+
+def test_a_recording_opens_whole():
+    plan = load_config(FOLDER / "boat.yaml", live=False)
+    check_story(replay_events(plan, [FOLDER / "recording"]))
+
+
+async def test_a_state_file_opens_whole(tmp_path):
+    plan, (phone, heard) = load_config(FOLDER / "boat.yaml", live=False), listener()
+    state = Path(shutil.copy(FOLDER / "state.sqlite", tmp_path))
+    second_run = next(iter(Logs(plan, [max((FOLDER / "recording").iterdir())])))
+    outcomes: list[Outcome] = []
+    async with open_delivery({"phone": phone}, state, {}, "text") as delivery:
+        [alert] = delivery.open_alerts()
+        assert (alert.event.alert, alert.acknowledged) == ("dragging", True)
+        runs = [replace(second_run, memories=delivery.memories)]
+        await trio.to_thread.run_sync(replay, plan, runs, [lambda j: outcomes.append(j.outcome)])
+        for outcome in outcomes:
+            await delivery.commit(outcome)
+        assert delivery.open_alerts() == []
+    check_story([event for _, event in heard])
