@@ -90,9 +90,11 @@ def ready_models(seed: int) -> Iterator[Result]:
     for label, truth in truths.items():
         inputs = np.zeros(4000, np.int64), np.ones(4000), rng.normal(truth, 0.5), np.full(4000, 0.5)
         for model, intensity in {"level": trend.FIXED, "level_and_trend": 0.0}.items():
-            regimes = trend.follow(np.zeros((1, trend.STATE_SIZE)), *inputs, 0.0, intensity, 0.0)
-            weights, errors = regimes[..., 0], regimes[..., 1] - truth[:, None]
-            ranks = (weights * ndtr(errors / np.sqrt(regimes[..., 3]))).sum(axis=1)
+            regimes = trend.follow(np.zeros(1, trend.STATE), *inputs, 0.0, intensity, 0.0)
+            weights, errors = regimes["weights"], regimes["means"][..., 0] - truth[:, None]
+            ranks = (weights * ndtr(errors / np.sqrt(regimes["covariances"][..., 0, 0]))).sum(
+                axis=1
+            )
             case = f"{model}, {label}"
             yield Result(case, np.sqrt(np.mean((weights * errors).sum(axis=1) ** 2)), "RMS error")
             yield Result(case, 100 * np.mean(abs(ranks - 0.5) < 0.475), "% covered")
@@ -106,9 +108,11 @@ def slow_leaks(seed: int) -> Iterator[Result]:
         for _ in range(9):
             readings = rng.normal(slope * np.maximum(np.arange(5000) - 2000, 0))
             inputs = np.zeros(5000, np.int64), ones, readings, ones
-            regimes = trend.follow(np.zeros((1, trend.STATE_SIZE)), *inputs, 0.0, 0.0, 0.0)[2000:]
-            above = ndtr((regimes[..., 2] - slope / 2) / np.sqrt(regimes[..., 6]))
-            held = np.convolve((regimes[..., 0] * above).sum(axis=1) > 0.95, ones[:60], "valid")
+            regimes = trend.follow(np.zeros(1, trend.STATE), *inputs, 0.0, 0.0, 0.0)[2000:]
+            above = ndtr(
+                (regimes["means"][..., 1] - slope / 2) / np.sqrt(regimes["covariances"][..., 1, 1])
+            )
+            held = np.convolve((regimes["weights"] * above).sum(axis=1) > 0.95, ones[:60], "valid")
             delays.append(np.argmax(held == 60) if 60 in held else np.inf)
         yield Result(f"ramp of {slope} sigma a reading", np.median(delays), "readings to be sure")
 

@@ -6,29 +6,43 @@ reading the truth may have switched to any other (Blom and Bar-Shalom's IMM).
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.compiled import compiled
 from streamuncertain.filtering import kalman
 
-# Each regime's variance per reading, over the noise's. Slow ones lie closer, since a filter of a
-# trend is overconfident if the truth falls far between two.
-PACES = 10 ** np.array([-4.5, -4, -3.5, -3, -2.5, -2, -1.5, -1, -0.5, 0, 1, 2, 3.5, 6])
-REGIMES = len(PACES)
+# Each regime's process noise per reading, over the measurement noise. Slow ones lie closer, since
+# a filter of a trend is overconfident if the truth falls far between two.
+NOISE_RATIOS = 10 ** np.array([-4.5, -4, -3.5, -3, -2.5, -2, -1.5, -1, -0.5, 0, 1, 2, 3.5, 6])
+REGIMES = len(NOISE_RATIOS)
 SWITCH = 0.001  # The chance, at each reading, of a regime drawn afresh.
-# A device's row of state: these, then the moments of each regime and of their mixture.
-READINGS, LAST_S, LAST_VALUE, LAST_CHANGE, USUAL_STEP_S, USUAL_CHANGE, SCATTER, MOMENTS = range(8)
-BLOCK = 7  # Weight, mean and covariance.
-STATE_SIZE = MOMENTS + BLOCK * (REGIMES + 1)
 FIXED = -1.0
 OUTAGE_STEPS = 20
+LEVEL, TREND = 0, 1
+
+MIXTURE = np.dtype(
+    [
+        ("weights", "f8", REGIMES),
+        ("means", "f8", (REGIMES, 2)),
+        ("covariances", "f8", (REGIMES, 2, 2)),
+    ]
+)
+"""A Gaussian over (level, trend) for each regime."""
+
+STATE = np.dtype(
+    [*MIXTURE.descr, ("pooled_mean", float, 2), ("pooled_covariance", float, (2, 2))]
+    + [(name, float) for name in ("readings", "elapsed_s", "last_value", "last_change")]
+    + [(name, float) for name in ("usual_step_s", "mean_square_change", "seen_variance")]
+)
+"""What is kept of a device between readings. It starts as zeros."""
 
 
-@compiled
 def follow(
-    states: Floats,
+    states: NDArray[np.void],
     device: Ints,
     step_s: Floats,
     values: Floats,
@@ -36,95 +50,118 @@ def follow(
     level_intensity: float,
     trend_intensity: float,
     period: float,
-) -> Floats:
-    """For each reading and regime: its weight, the mean of (level, trend), and their covariance.
+) -> NDArray[np.void]:
+    """The `MIXTURE` after each reading.
 
     An intensity is the least variance that a random walk gains in a second, or `FIXED` if there
     is to be no such walk. A missing reading gives NaN, and so does the trend at the first.
     With a `period`, as of an angle, the level stays within half a turn of the reading.
     """
-    results = np.full((len(values), REGIMES, BLOCK), np.nan)
-    h, cross, log_weights = np.zeros(2), np.zeros(2), np.zeros(REGIMES)
-    h[0] = 1.0
-    for row, value in enumerate(values):
-        state = states[device[row]]
-        state[LAST_S] += step_s[row]
-        if not math.isfinite(value + noise[row]):
-            continue
-        blocks = state[MOMENTS:].reshape(REGIMES + 1, BLOCK)
-        whole, variance = blocks[REGIMES], max(noise[row] ** 2, 1e-24 * (1 + value**2))
-        if period:
-            turns = period * math.floor((value - state[LAST_VALUE]) / period + 0.5)
-            state[LAST_VALUE] += turns
-            for block in blocks:
-                block[1] += turns
-        elapsed_s, change = state[LAST_S], value - state[LAST_VALUE]
-        state[LAST_S], state[LAST_VALUE] = 0.0, value
-        # An outage says nothing of the present trend, and must not pass for the usual interval.
-        if state[READINGS] > OUTAGE_STEPS and elapsed_s > OUTAGE_STEPS * state[USUAL_STEP_S]:
-            for place in range(STATE_SIZE):
-                state[place] = value if place == LAST_VALUE else 0.0
-        if state[READINGS] == 0:
-            state[READINGS] = 1
-            for block in blocks:
-                block[0], block[1], block[3] = 1 / REGIMES, value, variance
-            _report(blocks, results[row], False)
-            continue
-
-        if elapsed_s > 0:
-            share = max(1 / state[READINGS], 0.05)
-            state[USUAL_STEP_S] += share * (elapsed_s - state[USUAL_STEP_S])
-            state[USUAL_CHANGE] += share * (change**2 - state[USUAL_CHANGE])
-            state[READINGS] += 1
-        usual_s = max(state[USUAL_STEP_S], 1e-6)
-        variance = max(variance, _scatter(state, change, variance))
-        unit = max(variance, 1e-4 * state[USUAL_CHANGE])
-        if state[READINGS] == 2 and elapsed_s > 0 and trend_intensity != FIXED:
-            for block in blocks:  # The trend starts out unknown.
-                block[6] = 1e6 * unit / usual_s**2
-
-        for regime in range(REGIMES):
-            block = blocks[regime]
-            _merge(block, whole, (1 - SWITCH) * block[0], SWITCH / REGIMES)
-            mean, covariance = block[1:3], block[3:].reshape(2, 2)
-            pace = PACES[regime]
-            level = _intensity(level_intensity, unit * pace / usual_s)
-            trend = _intensity(trend_intensity, unit * pace * min(pace, 1) / usual_s**3)
-            kalman.coast(mean, covariance, 0, 1, elapsed_s, trend)
-            covariance[0, 0] += level * elapsed_s
-            residual, spread = kalman.innovate(mean, covariance, h, value, cross)
-            kalman.update(mean, covariance, cross, residual, spread + variance)
-            covariance[0, 0] = spread * variance / (spread + variance)  # Free of cancellation.
-            log_weights[regime] = math.log(block[0]) + kalman.log_density(
-                residual, spread + variance
-            )
-
-        largest, total, whole[0] = log_weights.max(), 0.0, 0.0
-        for regime in range(REGIMES):
-            weight = blocks[regime, 0] = max(math.exp(log_weights[regime] - largest), 1e-150)
-            total += weight
-            # Squared, or the vast variance of unlikely jumps would seep into the slow regimes at
-            # every reading, and a gentle trend would never be made out.
-            _merge(whole, blocks[regime], whole[0], weight**2)
-        for regime in range(REGIMES):
-            blocks[regime, 0] /= total
-        _report(blocks, results[row], state[READINGS] > 1)
+    results = np.full(len(values), np.nan, MIXTURE)
+    model = level_intensity, trend_intensity, period
+    _follow(states, device, step_s, values, noise, *model, results)
     return results
 
 
 @compiled
-def _scatter(state: Floats, change: float, stated: float) -> float:
+def _follow(
+    states: Any,
+    device: Ints,
+    step_s: Floats,
+    values: Floats,
+    noise: Floats,
+    level_intensity: float,
+    trend_intensity: float,
+    period: float,
+    results: Any,
+) -> None:
+    h, cross, log_weights = np.zeros(2), np.zeros(2), np.zeros(REGIMES)
+    h[LEVEL] = 1.0
+    for row, value in enumerate(values):
+        state = states[device[row]]
+        state.elapsed_s += step_s[row]
+        if not math.isfinite(value + noise[row]):
+            continue
+        if period:
+            _unwrap(state, period * math.floor((value - state.last_value) / period + 0.5))
+        elapsed_s, change = state.elapsed_s, value - state.last_value
+        state.elapsed_s, state.last_value = 0.0, value
+        variance = max(noise[row] ** 2, 1e-24 * (1 + value**2))
+        # An outage says nothing of the present trend, and must not pass for the usual interval.
+        outage = state.readings > OUTAGE_STEPS and elapsed_s > OUTAGE_STEPS * state.usual_step_s
+        if outage or state.readings == 0:
+            _start(state, value, variance)
+            _report(state, results[row])
+            continue
+
+        if elapsed_s > 0:
+            share = max(1 / state.readings, 0.05)
+            state.usual_step_s += share * (elapsed_s - state.usual_step_s)
+            state.mean_square_change += share * (change**2 - state.mean_square_change)
+            state.readings += 1
+        usual_s = max(state.usual_step_s, 1e-6)
+        variance = max(variance, _seen_variance(state, change, variance))
+        unit = max(variance, 1e-4 * state.mean_square_change)
+
+        for regime, ratio in enumerate(NOISE_RATIOS):
+            mean, covariance = state.means[regime], state.covariances[regime]
+            if state.readings == 2 and elapsed_s > 0 and trend_intensity != FIXED:
+                unknown = 1e6 * unit / usual_s**2  # As the trend is, to begin with.
+                covariance[TREND, TREND] = state.pooled_covariance[TREND, TREND] = unknown
+            entered = SWITCH / REGIMES
+            weight = (1 - SWITCH) * state.weights[regime] + entered
+            _mix(mean, covariance, state.pooled_mean, state.pooled_covariance, entered / weight)
+            level = _intensity(level_intensity, unit * ratio / usual_s)
+            trend = _intensity(trend_intensity, unit * ratio * min(ratio, 1) / usual_s**3)
+            kalman.coast(mean, covariance, LEVEL, TREND, elapsed_s, trend)
+            covariance[LEVEL, LEVEL] += level * elapsed_s
+            innovation, predicted = kalman.innovate(mean, covariance, h, value, cross)
+            total = predicted + variance
+            kalman.update(mean, covariance, cross, innovation, total)
+            covariance[LEVEL, LEVEL] = predicted * variance / total  # Free of cancellation.
+            log_weights[regime] = math.log(weight) + kalman.log_density(innovation, total)
+        _reweigh(state, log_weights)
+        _report(state, results[row])
+
+
+@compiled
+def _start(state: Any, value: float, variance: float) -> None:
+    state.readings = 1
+    state.last_change = state.usual_step_s = state.mean_square_change = state.seen_variance = 0.0
+    for regime in range(REGIMES):
+        state.weights[regime] = 1 / REGIMES
+        _at_reading(state.means[regime], state.covariances[regime], value, variance)
+    _at_reading(state.pooled_mean, state.pooled_covariance, value, variance)
+
+
+@compiled
+def _at_reading(mean: Floats, covariance: Floats, value: float, variance: float) -> None:
+    mean[LEVEL], mean[TREND] = value, 0.0
+    covariance.fill(0.0)
+    covariance[LEVEL, LEVEL] = variance
+
+
+@compiled
+def _unwrap(state: Any, turns: float) -> None:
+    state.last_value += turns
+    state.pooled_mean[LEVEL] += turns
+    for regime in range(REGIMES):
+        state.means[regime, LEVEL] += turns
+
+
+@compiled
+def _seen_variance(state: Any, change: float, stated: float) -> float:
     """The variance of the noise that the readings show, which may be more than is stated.
 
     Noise undoes each change at the next reading, as a walk, a ramp or a jump does not: successive
     changes have minus its variance as their covariance. Clipping keeps spikes out of that.
     """
-    most = 9 * max(stated, state[SCATTER], 0.01 * state[USUAL_CHANGE])
-    undone = min(max(-change * state[LAST_CHANGE], -most), most)
-    state[SCATTER] += max(1 / (state[READINGS] + 20), 0.005) * (undone - state[SCATTER])
-    state[LAST_CHANGE] = change
+    most = 9 * max(stated, state.seen_variance, 0.01 * state.mean_square_change)
+    undone = min(max(-change * state.last_change, -most), most)
+    state.seen_variance += max(1 / (state.readings + 20), 0.005) * (undone - state.seen_variance)
+    state.last_change = change
     # Beside changes that are far larger, the estimate is mostly its own error.
-    return state[SCATTER] if state[SCATTER] > 0.15 * state[USUAL_CHANGE] else 0.0
+    return state.seen_variance if state.seen_variance > 0.15 * state.mean_square_change else 0.0
 
 
 @compiled
@@ -133,23 +170,43 @@ def _intensity(least: float, of_regime: float) -> float:
 
 
 @compiled
-def _report(blocks: Floats, result: Floats, knows_trend: bool) -> None:
+def _reweigh(state: Any, log_weights: Floats) -> None:
+    """Normalise the weights, and pool the regimes into the Gaussian that a switch starts from."""
+    largest, total, pooled = log_weights.max(), 0.0, 0.0
     for regime in range(REGIMES):
-        for place in range(BLOCK):
-            result[regime, place] = blocks[regime, place]
-        if not knows_trend:
-            result[regime, 2] = np.nan
+        weight = state.weights[regime] = max(math.exp(log_weights[regime] - largest), 1e-150)
+        total += weight
+        # Squared, or the vast variance of unlikely jumps would seep into the slow regimes at
+        # every reading, and a gentle trend would never be made out.
+        pooled += weight**2
+        mean, covariance = state.means[regime], state.covariances[regime]
+        _mix(state.pooled_mean, state.pooled_covariance, mean, covariance, weight**2 / pooled)
+    for regime in range(REGIMES):
+        state.weights[regime] /= total
 
 
 @compiled
-def _merge(block: Floats, other: Floats, weight: float, other_weight: float) -> None:
-    """Replace a Gaussian by the one with the moments of its mixture with another."""
-    block[0] = weight + other_weight
-    kept, share = weight / block[0], other_weight / block[0]
+def _mix(
+    mean: Floats, covariance: Floats, other_mean: Floats, other_covariance: Floats, share: float
+) -> None:
+    """Replace a Gaussian by the one with the moments of its mixture with a `share` of another."""
+    kept = 1 - share
     for i in range(2):
         for j in range(2):
-            apart = (other[1 + i] - block[1 + i]) * (other[1 + j] - block[1 + j])
-            place = 3 + 2 * i + j
-            block[place] = kept * block[place] + share * (other[place] + kept * apart)
-    for i in range(1, 3):
-        block[i] = kept * block[i] + share * other[i]
+            apart = (other_mean[i] - mean[i]) * (other_mean[j] - mean[j])
+            added = other_covariance[i, j] + kept * apart
+            covariance[i, j] = kept * covariance[i, j] + share * added
+    for i in range(2):
+        mean[i] = kept * mean[i] + share * other_mean[i]
+
+
+@compiled
+def _report(state: Any, result: Any) -> None:
+    for regime in range(REGIMES):
+        result.weights[regime] = state.weights[regime]
+        for i in range(2):
+            result.means[regime, i] = state.means[regime, i]
+            for j in range(2):
+                result.covariances[regime, i, j] = state.covariances[regime, i, j]
+        if state.readings == 1:
+            result.means[regime, TREND] = np.nan

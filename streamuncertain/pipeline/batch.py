@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +73,7 @@ class Batch:
         )
 
 
-def grown(table: NDArray[np.float64], rows: int, fresh: float | Floats) -> Floats:
+def grown(table: NDArray[Any], rows: int, fresh: Any) -> NDArray[Any]:
     """A table of state for each device, lengthened with `fresh` rows to at least `rows`."""
     if len(table) >= rows:
         return table

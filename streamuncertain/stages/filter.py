@@ -12,6 +12,7 @@ from streamuncertain.core import PerRow, apply, categorical, normal
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.filtering import trend
+from streamuncertain.filtering.trend import LEVEL, TREND
 from streamuncertain.models.sensor import shared_bias
 from streamuncertain.pipeline.batch import Batch, Records, grown
 from streamuncertain.pipeline.stage import Scope, Stage, Step
@@ -125,10 +126,10 @@ class _ReadyStep:
         self._name, self._number, self._rate_name = name, number, rate_name
         period = 360.0 if number.kind.unit.dimension == units.ANGLE else 0.0
         self._model = level_intensity, trend_intensity, period
-        self._states = np.zeros((1, trend.STATE_SIZE))
+        self._states = np.zeros(1, trend.STATE)
 
     def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
-        self._states = grown(self._states, len(records.devices), 0.0)
+        self._states = grown(self._states, len(records.devices), np.zeros((), trend.STATE))
         readings = self._number.budget(batches[self._number.stream])
         centre, noise = (
             np.ascontiguousarray(readings.centre),
@@ -138,7 +139,7 @@ class _ReadyStep:
             self._states, records.device, records.step_s, centre, noise, *self._model
         )
         regime = categorical(
-            np.nan_to_num(regimes[:, :, 0], nan=1), key=records.key(f"{self._name}.regime")
+            np.nan_to_num(regimes["weights"], nan=1), key=records.key(f"{self._name}.regime")
         )
         first, second = (normal(0, 1, key=records.key(f"{self._name}.{k}")) for k in "12")
         # What may last from reading to reading is put back whole: no filter can remove it.
@@ -158,12 +159,14 @@ def _part(values: Floats, regime: Floats) -> Floats:
     return np.take_along_axis(values, regime.astype(np.intp), axis=1)
 
 
-def _level(regimes: Floats, regime: Floats, first: Floats) -> Floats:
-    return _part(regimes[..., 1], regime) + _part(np.sqrt(regimes[..., 3]), regime) * first
+def _level(regimes: Any, regime: Floats, first: Floats) -> Floats:
+    mean, variance = regimes["means"][..., LEVEL], regimes["covariances"][..., LEVEL, LEVEL]
+    return _part(mean, regime) + _part(np.sqrt(variance), regime) * first
 
 
-def _rate(regimes: Floats, regime: Floats, first: Floats, second: Floats) -> Floats:
-    shared = regimes[..., 4] / np.sqrt(regimes[..., 3])
-    own = np.sqrt(np.maximum(regimes[..., 6] - shared**2, 0))
-    mean = _part(regimes[..., 2], regime)
+def _rate(regimes: Any, regime: Floats, first: Floats, second: Floats) -> Floats:
+    covariances = regimes["covariances"]
+    shared = covariances[..., LEVEL, TREND] / np.sqrt(covariances[..., LEVEL, LEVEL])
+    own = np.sqrt(np.maximum(covariances[..., TREND, TREND] - shared**2, 0))
+    mean = _part(regimes["means"][..., TREND], regime)
     return mean + _part(shared, regime) * first + _part(own, regime) * second
