@@ -10,7 +10,7 @@ import numpy as np
 
 from streamuncertain.core import operations
 from streamuncertain.core.arrays import Floats
-from streamuncertain.core.families import CERTAIN, NORMAL, UNIFORM, Family
+from streamuncertain.core.families import CERTAIN, NORMAL, UNIFORM, Family, special
 from streamuncertain.core.graph import Node, PerRow, flatten
 
 _MOST_NODES = 200
@@ -203,14 +203,12 @@ def _density_of_length(first: Any, second: Any) -> Density | None:
 
 
 def _log_rice(x: Floats, centre: Any, sigma: Any) -> Any:
-    from scipy.special import i0e
-
-    return np.log(x * i0e(x * centre / sigma**2)) - 0.5 * ((x - centre) / sigma) ** 2
+    return np.log(x * special().i0e(x * centre / sigma**2)) - 0.5 * ((x - centre) / sigma) ** 2
 
 
 def _log_blurred_uniform(x: Floats, mean: Any, sigma: Any, half_width: Any) -> Any:
-    from scipy.special import log_ndtr
-
     half_width, distance = np.maximum(half_width, 1e-6 * sigma), abs(x - mean)
-    near, far = (log_ndtr((edge - distance) / sigma) for edge in (half_width, -half_width))
+    near, far = (
+        special().log_ndtr((edge - distance) / sigma) for edge in (half_width, -half_width)
+    )
     return near + np.log(-np.expm1(far - near))

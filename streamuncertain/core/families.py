@@ -17,12 +17,21 @@ from streamuncertain.core.graph import Array
 from streamuncertain.core.noise import Records, branch
 
 _ONE_RECORD = np.zeros(1, np.uint64)
+_LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+
+
+def special() -> Any:
+    """`scipy.special`, imported when first needed: Gaussian models never need it."""
+    import scipy.special
+
+    return scipy.special
 
 
 @dataclass(frozen=True)
 class Family:
-    """`log_density(x, *parameters)` omits constants and holds only within the support.
+    """A kind of distribution, such as the normal, apart from its parameters.
 
+    `log_density(x, *parameters)` omits `log_constant(*parameters)`, and holds within the support.
     `extent(*parameters)` is (lowest, highest, centre, scale), with any further centres and scales.
     """
 
@@ -30,6 +39,15 @@ class Family:
     draw: Callable[..., Array]
     log_density: Callable[..., Any] | None = None
     extent: Callable[..., tuple[Any, ...]] | None = None
+    log_constant: Callable[..., Any] | None = None
+
+    def log_pdf(self, x: Any, *parameters: Any) -> Any:
+        """The normalised log density, at any x."""
+        assert self.log_density and self.extent and self.log_constant
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high, *_ = self.extent(*parameters)
+            inside = self.log_density(x, *parameters) + self.log_constant(*parameters)
+        return np.where((x < low) | (x > high), -np.inf, inside)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = self.name.upper()
@@ -135,14 +153,11 @@ def _count_quantile(unit: Floats, cdf: Callable[[Floats], Any], mean: Any, most:
 
 
 def _poisson(unit: Floats, mean: Any) -> Array:
-    from scipy.special import pdtr
-
-    return _count_quantile(unit, lambda count: pdtr(count, mean), mean, math.inf)
+    return _count_quantile(unit, lambda count: special().pdtr(count, mean), mean, math.inf)
 
 
 def _binomial(unit: Floats, n: Any, p: Any) -> Array:
-    from scipy.special import betainc
-
+    betainc = special().betainc
     return _count_quantile(unit, lambda count: betainc(n - count, count + 1, 1 - p), n * p, n)
 
 
@@ -160,48 +175,56 @@ NORMAL = Family(
     _normal,
     lambda x, mean, sigma: -0.5 * ((x - mean) / sigma) ** 2,
     lambda mean, sigma: (-math.inf, math.inf, mean, sigma),
+    lambda mean, sigma: -np.log(sigma) - _LOG_ROOT_2PI,
 )
 UNIFORM = Family(
     "uniform",
     _inverting(lambda unit, low, high: _stretch(unit, low, high - low)),
     lambda x, low, high: 0.0 * x,
     lambda low, high: (low, high, (low + high) / 2, (high - low) / 2),
+    lambda low, high: -np.log(high - low),
 )
 STUDENT_T = Family(
     "student_t",
     _student_t,
     lambda x, df, centre, scale: -(df + 1) / 2 * np.log1p(((x - centre) / scale) ** 2 / df),
     lambda df, centre, scale: (-math.inf, math.inf, centre, scale),
+    lambda df, centre, scale: -special().betaln(df / 2, 0.5) - np.log(scale * np.sqrt(df)),
 )
 RAYLEIGH = Family(
     "rayleigh",
     _inverting(lambda unit, scale: scale * np.sqrt(-2 * np.log(unit))),
     lambda x, scale: np.log(x) - 0.5 * (x / scale) ** 2,
     lambda scale: (0.0, math.inf, scale, scale),
+    lambda scale: -2 * np.log(scale),
 )
 EXPONENTIAL = Family(
     "exponential",
     _inverting(lambda unit, scale: -scale * np.log(unit)),
     lambda x, scale: -x / scale,
     lambda scale: (0.0, math.inf, scale, scale),
+    lambda scale: -np.log(scale),
 )
 GAMMA = Family(
     "gamma",
     _gamma,
     lambda x, shape, scale: _power_log(x, shape - 1) - x / scale,
     lambda shape, scale: (0.0, math.inf, shape * scale, np.sqrt(shape) * scale),
+    lambda shape, scale: -special().gammaln(shape) - shape * np.log(scale),
 )
 BETA = Family(
     "beta",
     _beta,
     lambda x, a, b: _power_log(x, a - 1) + _power_log(1 - x, b - 1),
     lambda a, b: (0.0, 1.0, a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)),
+    lambda a, b: -special().betaln(a, b),
 )
 LOGNORMAL = Family(
     "lognormal",
     lambda *arguments: np.exp(_normal(*arguments)),
     lambda x, mean, sigma: -0.5 * ((np.log(x) - mean) / sigma + sigma) ** 2,
     lambda mean, sigma: (0.0, math.inf, np.exp(mean), np.exp(mean) * sigma),
+    lambda mean, sigma: sigma**2 / 2 - mean - np.log(sigma) - _LOG_ROOT_2PI,
 )
 BERNOULLI = Family("bernoulli", _inverting(lambda unit, p: _missing_where(p != p, unit < p)))
 CATEGORICAL = Family("categorical", _inverting(_categorical))

@@ -1,34 +1,21 @@
 """Priors that stay in their family as they learn: the gamma and the Dirichlet."""
 
 from dataclasses import dataclass, field, replace
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.core.families import BETA, GAMMA, special
 
 Numbers = float | Floats
 """One number that all particles share, or one for each."""
-
-
-def special() -> ModuleType:
-    """`scipy.special`, imported when first needed: Gaussian models never need it."""
-    import scipy.special
-
-    module: ModuleType = scipy.special
-    return module
 
 
 def of_particles(numbers: Any, particles: Ints) -> Any:
     """The chosen particles' numbers, from the last axis. Shared ones stay shared."""
     shared = not isinstance(numbers, np.ndarray) or numbers.shape[-1] == 1
     return numbers if shared else numbers.take(particles, axis=-1)
-
-
-def student_log_density(residual: Numbers, df: Numbers) -> Floats:
-    peak = -special().betaln(df / 2, 0.5) - 0.5 * np.log(df)
-    return np.asarray(peak - (df + 1) / 2 * np.log1p(residual**2 / df))
 
 
 @dataclass(eq=False)
@@ -63,9 +50,9 @@ class Gamma:
 
     def observe(self, index: int, value: Floats) -> tuple[Floats, Floats]:
         """The log density of a value, and what the whole variable then is."""
-        scaled = self.rate * value
-        density = special().xlogy(self.shape - 1, scaled) - scaled - special().gammaln(self.shape)
-        return np.where(value > 0, density + np.log(self.rate), -np.inf), value[None]
+        return np.where(value > 0, GAMMA.log_pdf(value, self.shape, 1 / self.rate), -np.inf), value[
+            None
+        ]
 
 
 @dataclass(eq=False)
@@ -100,8 +87,7 @@ class Dirichlet:
     def observe(self, index: int, value: Floats) -> tuple[Floats, Floats]:
         """As for a gamma. The share must be one of two."""
         shares = np.roll([value, 1 - value], index, axis=0)
-        density = special().xlogy(self.counts - 1, shares).sum(0) - special().betaln(*self.counts)
-        return np.where((value >= 0) & (value <= 1), density, -np.inf), shares
+        return BETA.log_pdf(shares[0], *self.counts), shares
 
 
 def _shares(parts: Floats) -> Floats:

@@ -7,13 +7,8 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.core.arrays import Floats
-from streamuncertain.filtering.conjugate import (
-    Dirichlet,
-    Gamma,
-    Numbers,
-    special,
-    student_log_density,
-)
+from streamuncertain.core.families import STUDENT_T, Family, special
+from streamuncertain.filtering.conjugate import Dirichlet, Gamma, Numbers
 
 
 class Plain:
@@ -34,58 +29,20 @@ def _log_choose(trials: Numbers, successes: float) -> Any:
     return np.where(successes <= trials, ways, -np.inf)
 
 
-@dataclass
-class Uniform(Plain):
-    low: Numbers
-    high: Numbers
+class Continuous(Plain):
+    """One of the core's families, drawn by numpy's method of the same name."""
+
+    def __init__(self, family: Family, *parameters: Numbers) -> None:
+        self.family, self.parameters = family, parameters
 
     def draw(self, rng: np.random.Generator, count: int) -> Any:
-        return rng.uniform(self.low, self.high, count)
+        if self.family is not STUDENT_T:
+            return getattr(rng, self.family.name)(*self.parameters, count)
+        df, centre, scale = self.parameters
+        return centre + scale * rng.standard_t(df, count)
 
     def log_density(self, value: float) -> Any:
-        inside = (self.low <= value) & (value <= self.high)
-        return np.where(inside, -np.log(self.high - self.low), -np.inf)
-
-
-@dataclass
-class StudentT(Plain):
-    df: Numbers
-    centre: Numbers
-    scale: Numbers
-
-    def draw(self, rng: np.random.Generator, count: int) -> Any:
-        return self.centre + self.scale * rng.standard_t(self.df, count)
-
-    def log_density(self, value: float) -> Any:
-        return student_log_density((value - self.centre) / self.scale, self.df) - np.log(self.scale)
-
-
-@dataclass
-class Rayleigh(Plain):
-    scale: Numbers
-
-    def draw(self, rng: np.random.Generator, count: int) -> Any:
-        return rng.rayleigh(self.scale, count)
-
-    def log_density(self, value: float) -> Any:
-        if value <= 0:
-            return -math.inf
-        return np.log(value / self.scale**2) - (value / self.scale) ** 2 / 2
-
-
-@dataclass
-class Lognormal(Plain):
-    mean: Numbers
-    sigma: Numbers
-
-    def draw(self, rng: np.random.Generator, count: int) -> Any:
-        return rng.lognormal(self.mean, self.sigma, count)
-
-    def log_density(self, value: float) -> Any:
-        if value <= 0:
-            return -math.inf
-        residual = (math.log(value) - self.mean) / self.sigma
-        return -(residual**2) / 2 - np.log(value * self.sigma * math.sqrt(2 * math.pi))
+        return self.family.log_pdf(value, *self.parameters)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from streamuncertain.core import families
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.filtering import laws
@@ -185,26 +186,31 @@ def poisson(rate: Any) -> Variable:
 def uniform(low: Any, high: Any) -> Variable:
     def law() -> Law:
         _check("high - low", value_of(high) - value_of(low), math.ulp(0), math.inf)
-        return laws.Uniform(value_of(low), value_of(high))
+        return laws.Continuous(families.UNIFORM, value_of(low), value_of(high))
 
     return Pending(_world(), law)
 
 
 @_across_vectors
 def student_t(df: Any, centre: Any = 0.0, scale: Any = 1.0) -> Variable:
-    return _pending(
-        lambda: laws.StudentT(_positive("df", df), value_of(centre), _positive("scale", scale))
-    )
+    def law() -> Law:
+        parameters = _positive("df", df), value_of(centre), _positive("scale", scale)
+        return laws.Continuous(families.STUDENT_T, *parameters)
+
+    return Pending(_world(), law)
 
 
 @_across_vectors
 def rayleigh(scale: Any) -> Variable:
-    return _pending(lambda: laws.Rayleigh(_positive("scale", scale)))
+    return Pending(_world(), lambda: laws.Continuous(families.RAYLEIGH, _positive("scale", scale)))
 
 
 @_across_vectors
 def lognormal(mean: Any, sigma: Any) -> Variable:
-    return _pending(lambda: laws.Lognormal(value_of(mean), _positive("sigma", sigma)))
+    def law() -> Law:
+        return laws.Continuous(families.LOGNORMAL, value_of(mean), _positive("sigma", sigma))
+
+    return Pending(_world(), law)
 
 
 def where(condition: Any, one: Any, other: Any) -> Any:
@@ -231,10 +237,6 @@ def _world() -> World:
             "the distributions of streamuncertain.filtering work only inside a model.",
             "Run the model with Filter(model).step(…), or use streamuncertain.normal and its kin.",
         ) from None
-
-
-def _pending(law: Callable[[], Law]) -> Variable:
-    return Pending(_world(), law)
 
 
 def _undrawn(parameter: Any, family: type, exponent: float) -> Any:

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from streamuncertain.core.arrays import Floats
+from streamuncertain.core.families import STUDENT_T
 from streamuncertain.errors import InputError
 from streamuncertain.filtering import joint
-from streamuncertain.filtering.conjugate import Gamma, Numbers, Prior, student_log_density
+from streamuncertain.filtering.conjugate import Gamma, Numbers, Prior
 
 Terms = dict[int, Numbers]
 """A linear form over the joint Gaussian: each slot's coefficient."""
@@ -137,9 +138,8 @@ class World:
     ) -> None:
         joint.condition(self.means, self.covariances, h, given, log_likelihood, precision is None)
         if precision is not None:
-            per_scale = np.sqrt(precision.shape / precision.rate)
-            log_likelihood += student_log_density(given * per_scale, 2 * precision.shape)
-            log_likelihood += np.log(per_scale)
+            scale = np.sqrt(precision.rate / precision.shape)
+            log_likelihood += STUDENT_T.log_pdf(given, 2 * precision.shape, 0.0, scale)
             precision.shape = precision.shape + 0.5
             precision.rate = precision.rate + given**2 / 2
 
