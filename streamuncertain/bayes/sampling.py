@@ -9,7 +9,6 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,12 +22,10 @@ from streamuncertain.bayes.elimination import (
     log_product,
     plan,
 )
+from streamuncertain.bayes.structure import Evidence, Structure
 from streamuncertain.core import Key, Uncertain, apply, certain, uniform
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
-
-if TYPE_CHECKING:
-    from streamuncertain.bayes.network import Evidence, Network
 
 _MOST_KEPT_ENTRIES = 2**27  # Every step's table is kept, so this is 1 GiB.
 
@@ -36,7 +33,7 @@ _MOST_KEPT_ENTRIES = 2**27  # Every step's table is kept, so this is 1 GiB.
 class Variables(Mapping[str, Uncertain]):
     """Each node's state, as an index into `network.states(name)`, drawn together with the rest."""
 
-    def __init__(self, network: "Network", indices: Mapping[int, Uncertain]) -> None:
+    def __init__(self, network: Structure, indices: Mapping[int, Uncertain]) -> None:
         self._network, self._indices = network, indices
 
     def __getitem__(self, name: str) -> Uncertain:
@@ -51,7 +48,7 @@ class Variables(Mapping[str, Uncertain]):
     def __len__(self) -> int:
         return len(self._indices)
 
-    def match(self, states: "Evidence") -> Uncertain:
+    def match(self, states: Evidence) -> Uncertain:
         """The condition that each of these nodes is in the state named."""
         tests = [self._indices[at] == state for at, state in self._network.observed(states).items()]
         return reduce(operator.and_, tests) if tests else certain(True)
@@ -77,7 +74,7 @@ class Sampler:
     """Draws a network given `observed` states, and given those of the `soft` nodes in each draw."""
 
     def __init__(
-        self, network: "Network", observed: Mapping[int, int], soft: Sequence[int] = ()
+        self, network: Structure, observed: Mapping[int, int], soft: Sequence[int] = ()
     ) -> None:
         self._network, self._observed, self._soft = network, observed, tuple(soft)
         if len(soft) > MOST_AXES or math.prod(network.sizes[at] for at in soft) > MOST_ENTRIES:

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from streamuncertain.bayes.structure import Structure
 from streamuncertain.core.arrays import Floats
-
-if TYPE_CHECKING:
-    from streamuncertain.bayes.network import Network
+from streamuncertain.programs.tokens import KEYWORDS
 
 
-def steps_per_trial(network: "Network") -> float:
+def steps_per_trial(network: Structure) -> float:
     """1 + ert(body): the test of the evidence, and each node's guards and draw."""
     steps = 1.0
     for (scope, table), row_order in zip(network.factors, network.row_orders, strict=True):
@@ -28,7 +26,7 @@ def steps_per_trial(network: "Network") -> float:
     return steps
 
 
-def program_text(network: "Network", observed: Mapping[int, int]) -> str:
+def program_text(network: Structure, observed: Mapping[int, int]) -> str:
     names = identifiers(network.names)
     lines = [line for place in range(len(names)) for line in _node_lines(network, place, names)]
     body = "".join(f"  {line}\n" for line in lines)
@@ -37,8 +35,6 @@ def program_text(network: "Network", observed: Mapping[int, int]) -> str:
 
 def identifiers(names: tuple[str, ...]) -> list[str]:
     """The nodes' names, changed only where a program or a rule could not name them."""
-    from streamuncertain.programs.tokens import KEYWORDS
-
     taken, chosen = set(KEYWORDS), []
     for name in names:
         identifier = re.sub(r"\W|^(?=\d)|^$", "_", name)
@@ -53,7 +49,7 @@ def _condition(states: Mapping[int, int], names: list[str]) -> str:
     return " && ".join(f"{names[place]} == {state}" for place, state in states.items()) or "true"
 
 
-def _node_lines(network: "Network", place: int, names: list[str]) -> Iterator[str]:
+def _node_lines(network: Structure, place: int, names: list[str]) -> Iterator[str]:
     (scope, table), row_order = network.factors[place], network.row_orders[place]
     legend = ", ".join(f"{i} {s}" for i, s in enumerate(network.states(network.names[place])))
     yield f"// {names[place]}: {' '.join(legend.split())}"
