@@ -10,13 +10,20 @@ import numpy as np
 from streamuncertain.bayes.node import DEFAULT_ROW, Lines, Node, place_of
 from streamuncertain.errors import InputError, did_you_mean
 
+# /* a comment */ or // a comment, but not "//" within quotes
 _COMMENT = re.compile(r'("[^"\n]*")|//.*|/\*(?s:.*?)(?:\*/|\Z)')
 _SPACE = re.compile(r"[\s;]*")
+# probability ( wet | rain ) {
 _HEAD = re.compile(r'(network|variable|probability)\b((?:"[^"\n]*"|[^{};"])*+)\{', re.IGNORECASE)
+# table 0.2, 0.8;
 _STATEMENT = re.compile(r'((?:[^{};"]+|"[^"\n]*"|\{[^{};]*\})++)(?:;|(?=\}))')
+# type discrete [ 2 ] { yes, no }
 _TYPE = re.compile(r"type\s+discrete\s*\[\s*(\d{1,9})\s*\]\s*\{(.*)\}", re.IGNORECASE | re.DOTALL)
+# (yes, no) 0.2, 0.8   or   default 0.2, 0.8
 _ROW = re.compile(r'\(((?:"[^"]*"|[^)"])*+)\)(.*)|(table|default)\s(.*)', re.IGNORECASE | re.DOTALL)
+# wet | rain "hose pipe"
 _WORD = re.compile(r'"([^"]*)"|([^\s,|"]+)')
+# light rain, "no rain"
 _PHRASE = re.compile(r'"([^"]*)"|([^\s,"][^,"]*)')
 _FLAT_TABLE = "table"
 
@@ -99,7 +106,7 @@ def _names(text: str, pattern: re.Pattern[str]) -> list[str]:
 
 
 def _counted_names(text: str, count: int) -> list[str]:
-    """Commas part names, which may then hold spaces; the oldest files use spaces alone."""
+    """Commas separate names, which may then hold spaces; the oldest files use spaces alone."""
     names = _names(text, _PHRASE)
     return names if len(names) == count else _names(text, _WORD)
 

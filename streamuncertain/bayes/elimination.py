@@ -75,7 +75,7 @@ def plan(
 ) -> list[Step]:
     """An order in which to sum out all but `keep`: smallest factor first, or else least fill.
 
-    Both make islands in a lattice, whose shores grow wide. Parents first sweeps across it instead.
+    On a grid both leave wide factors, so the order of the nodes, parents first, is tried too.
     """
     size_of = sizes.__getitem__
 
@@ -122,7 +122,7 @@ def _greedy(
                 graph[variable] = set(scope)
 
     def bounded(variable: int) -> int:
-        # A hub cannot go yet, and scoring it at each step would take quadratic time.
+        # A variable with so many neighbours cannot go yet, and is slow to score at each step.
         return score(variable, graph) if len(graph[variable]) <= MOST_AXES else 1 << 200
 
     scores = {variable: bounded(variable) for variable in graph if variable not in keep}

@@ -23,7 +23,7 @@ Prior: TypeAlias = Uncertain | Density | Callable[[Floats], Floats]
 
 _ABOVE = (REPLACEMENTS[np.greater], REPLACEMENTS[np.greater_equal])
 _BELOW = (REPLACEMENTS[np.less], REPLACEMENTS[np.less_equal])
-_RARE_TRIALS = 100  # Beyond this, cutting a density is preferred to rejection.
+_RARE_TRIALS = 100  # Beyond this, truncating a density is preferred to rejection.
 _PILOT_WEIGHT = 200  # The pilot's total weight, in units of its largest, that fixes the bound.
 _PILOT_DRAWS_A_ROW = 2**18
 
@@ -57,7 +57,7 @@ def given(value: Uncertain, evidence: Uncertain) -> Posterior:
             "Give both at once, as in x.given(a & b), or state the evidence about the result: "
             "y = x.with_prior(p), then y.given(y > 0).",
         )
-    cut = _by_cutting(value, evidence)
+    cut = _by_truncating(value, evidence)
     posterior = _by_rejection(value, evidence, "given") if cut is None else cut
     posterior._sources = observed | _origins(value)
     return posterior
@@ -88,7 +88,7 @@ def _times_prior(estimate: Uncertain, prior: Prior, key: Key | None) -> Posterio
             "or a function from an array of values to their log densities.",
         )
     if (likelihood := density_of(estimate)) is None:
-        return _by_weighing(estimate, belief, rows, key)
+        return _by_weighting(estimate, belief, rows, key)
     if likelihood.log is belief.log is families.NORMAL.log_density:
         return _normal_product(likelihood, belief, rows, key)
     centre, scale = likelihood.landmarks[0]
@@ -154,17 +154,17 @@ def _refuse_where(empty: Any, cause: str) -> None:
         raise InputError(f"{cause}{place}.", "Check the limits and their units.")
 
 
-def _by_cutting(value: Uncertain, evidence: Uncertain) -> Posterior | None:
-    """Cut the density of the one variable that the evidence bounds, however rare that is."""
+def _by_truncating(value: Uncertain, evidence: Uncertain) -> Posterior | None:
+    """Truncate the density of the one variable that the evidence bounds, however rare that is."""
     if (interval := _as_interval(evidence)) is None:
         return None
     subject, density = interval
-    if np.any(density.landmarks[0][1] == 0):  # An exact value has no density to cut.
+    if np.any(density.landmarks[0][1] == 0):  # An exact value has no density to truncate.
         return None
     _refuse_where(density.low >= density.high, "the evidence is impossible")
     is_leaf = subject._origin is not None
     if evidence.rows is None:
-        # A cut sum is parted from its terms, so that is left for when they cannot be drawn at all.
+        # Truncating a sum makes it independent of its terms, so prefer rejection if affordable.
         if rejection.expected_trials(evidence) <= (
             _RARE_TRIALS if is_leaf else rejection.MOST_TRIALS
         ):
@@ -222,7 +222,7 @@ def _by_rejection(value: Uncertain, evidence: Uncertain, label: str) -> Posterio
     return Posterior._of(limited._function, limited._arguments, rows)
 
 
-def _by_weighing(
+def _by_weighting(
     estimate: Uncertain, belief: Density, rows: int | None, key: Key | None
 ) -> Posterior:
     """Keep each draw with a chance in proportion to the prior's density there."""
@@ -248,7 +248,7 @@ def _is_kept(chance: Floats, log_weight: Floats, bound: Any) -> Any:
 
 @np.errstate(all="ignore")
 def _largest_log_weight(program: Program) -> Floats:
-    """Bound the weights by a trial run, long enough that little of the posterior lies beyond.
+    """Bound the weights by a pilot run, long enough that little of the posterior lies beyond.
 
     NaN where no affordable run is that long.
     """

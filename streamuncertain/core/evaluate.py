@@ -140,7 +140,7 @@ class Program:
 
 
 def pages(span: Span) -> Iterator[tuple[int, int, slice]]:
-    """Cover a span with pages whose ends never move: (first index, size, the part wanted).
+    """Cover a span with pages, or fixed ranges of draws: (first index, size, the part wanted).
 
     A source that can only draw in sequence starts afresh on each page, so that its draws too are
     a function of the sample index alone.

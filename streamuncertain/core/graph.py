@@ -27,8 +27,8 @@ class PerRow:
 class Node:
     """A function of its arguments, which are nodes, `PerRow` arrays and constants.
 
-    A leaf has an `origin`, which says whose noise it draws: a number that comes from a key's name,
-    or else a token that its slices share. Its function is also given a `Span` and a noise stream.
+    A leaf has an `origin`, and leaves with the same origin draw the same noise. It is a hash of the
+    key's name, or else a unique object. A leaf's function also gets a `Span` and a noise stream.
     """
 
     __slots__ = ("_arguments", "_function", "_label", "_origin", "rows")

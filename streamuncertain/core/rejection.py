@@ -19,18 +19,18 @@ MOST_TRIALS = 100_000
 _MOST_DEPTH = 12  # Each level of rejection within rejection about doubles the time of a draw.
 _PILOT_WORK = 2**25  # Draws times nodes that a pilot may spend on one row.
 _PILOT_HITS = 100
-# Nodes say little of what a user's sampler costs, so a search that finds nothing is also timed.
-_PATIENCE_CPU_S = 0.3
+# A user's sampler may be slow however few its nodes, so a fruitless search also has a time limit.
+_SEARCH_CPU_S = 0.3
 _UNTIMED_DRAWS = 16_384
 _PILOT_SEED = stream_named("pilot")
 
 
 def pilot_spans(program: Program, is_hopeless: Callable[[], Any]) -> Iterator[Span]:
-    """Growing spans for a trial run. They are the same every time, but end early if hopeless."""
+    """Growing spans for a pilot run. They are the same every time, but end early if hopeless."""
     most = int(min(max(_PILOT_WORK / _work(program), 256), 40 * MOST_TRIALS))
     span = Span(_PILOT_SEED, 0, min(most, 1024), {})
     yield span  # Not timed, since it may load compiled code.
-    deadline_s = time.thread_time() + _PATIENCE_CPU_S
+    deadline_s = time.thread_time() + _SEARCH_CPU_S
     while (start := span.start + span.count) < most:
         if start >= _UNTIMED_DRAWS and time.thread_time() > deadline_s and is_hopeless():
             return
@@ -57,7 +57,7 @@ def trials_within(*values: Node) -> Any:
 
 
 class _Pilot:
-    """A trial run, which counts how often the evidence holds in each row."""
+    """A pilot run, which counts how often the evidence holds in each row."""
 
     def __init__(self, evidence: Node) -> None:
         self._program = Program(evidence)
@@ -81,7 +81,7 @@ class _Pilot:
         return pilot_spans(self._program, lambda: hopeless)
 
     def _growing_groups(self) -> Iterator[Ints]:
-        """So that hopeless evidence is found before much is spent on other rows."""
+        """Rows in groups that double, so that impossible evidence is refused early."""
         top = 0
         while top < self.rows:
             yield np.arange(top, top := min(self.rows, 2 * top + 1))
@@ -101,7 +101,7 @@ class _Pilot:
 def expected_trials(evidence: Node) -> Any:
     """About how many trials each draw given this evidence takes: a number, or one per row.
 
-    It is within about 10% up to 40,000, and infinite where a trial run never met the evidence.
+    It is within about 10% up to 40,000, and infinite where a pilot run never met the evidence.
     """
     pilot = _Pilot(evidence)
     trials = np.empty(pilot.rows)
@@ -120,7 +120,7 @@ def require_affordable(evidence: Node, value: Node) -> Floats:
             place = "" if evidence.rows is None else f" in row {group[trials.argmax()]}"
             cause = f"too rare to sample: about {worst:,.0f} trials for each draw"
             if worst == math.inf:
-                cause = "impossible, or too rare to sample: it never held in a trial run"
+                cause = "impossible, or too rare to sample: it never held in a pilot run"
             raise InputError(
                 f"the evidence{place} is {cause}.",
                 "Widen it, or state a measurement as an estimate and use with_prior().",

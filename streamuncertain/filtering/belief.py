@@ -15,10 +15,10 @@ Name = str | tuple[str, int]
 
 
 class Drawn(NamedTuple):
-    """Each particle's value. Particles of one family hold copies of a single, earlier draw."""
+    """Each particle's value. Particles with the same ancestor hold copies of one earlier draw."""
 
     value: Numbers
-    families: Ints | None = None
+    ancestry: Ints | None = None
 
 
 class Scaled(NamedTuple):
@@ -60,7 +60,7 @@ class Belief:
         return [(name, index) for index in range(math.prod(self.shapes[name]))]
 
     def of(self, particles: Ints) -> "Belief":
-        """The chosen particles. Their one weight says that all are equal."""
+        """The chosen particles. They are equally likely, which a single weight stands for."""
         priors: dict[Prior, Any] = {prior: prior.of(particles) for prior in self.priors()}
         return Belief(
             of_particles(self.means, particles),
@@ -77,9 +77,9 @@ class Belief:
             {
                 name: Drawn(
                     of_particles(value, particles),
-                    particles if families is None else families[particles],
+                    particles if ancestry is None else ancestry[particles],
                 )
-                for name, (value, families) in self.drawn.items()
+                for name, (value, ancestry) in self.drawn.items()
             },
             self.plain,
             self.shapes,

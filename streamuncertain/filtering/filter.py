@@ -48,7 +48,7 @@ class Filter:
         """The log probability of all observations so far."""
         self._rng = np.random.default_rng(seed)
         self.belief = Belief(np.zeros((0, 1)), np.zeros((1, 0, 0)), np.ones(1))
-        self._room = 0  # The slots that the last step needed.
+        self._slots = 0  # The slots that the last step needed.
         self._must_resample = False
         self._ancestors: Ints | None = None
         self._priors: list[Prior] = []
@@ -66,7 +66,7 @@ class Filter:
             before.means,
             before.covariances,
             len(before.rows),
-            self._room,
+            self._slots,
             self.particles,
             self._rng,
         )
@@ -83,14 +83,14 @@ class Filter:
         log_evidence = float(world.log_likelihood[0])
         if world.drew or before.effective_size < math.inf or not math.isfinite(log_evidence):
             log_evidence = self._weigh(belief, world)
-        self.belief, self._room = belief, max(world.used, len(belief.rows))
+        self.belief, self._slots = belief, max(world.used, len(belief.rows))
         self._ancestors, self._priors = ancestors, priors
         self.steps += 1
         self.log_evidence += log_evidence
         return Posterior(belief, self.log_evidence)
 
     def _resample(self, belief: Belief) -> Ints:
-        """In the order of a sampled variable, so that its spread is kept as evenly as can be."""
+        """Resample in the order of a sampled variable, which keeps its distribution best."""
         for value, _ in belief.drawn.values():
             if isinstance(value, np.ndarray) and len(value) > 1:
                 order = value.argsort()
@@ -103,9 +103,9 @@ class Filter:
         weights, size, log_evidence = reweigh(belief.weights, world.log_likelihood)
         least = size
         # A value that takes in no new draw is only copied by resampling, and never renewed.
-        for value, families in belief.drawn.values():
-            if families is not None and np.size(value) > 1:
-                least = min(least, effective_size(weights, families))
+        for value, ancestry in belief.drawn.values():
+            if ancestry is not None and np.size(value) > 1:
+                least = min(least, effective_size(weights, ancestry))
         if least < self.collapse_below:
             raise Collapse(
                 f"the filter collapsed at step {self.steps + 1}: "

@@ -12,7 +12,7 @@ from streamuncertain.filtering.conjugate import Dirichlet, Gamma, Numbers
 
 
 class Plain:
-    """A law whose parameters have all been drawn, so that it has no prior to teach."""
+    """A law whose parameters have all been drawn, so that it updates no conjugate prior."""
 
     def learn(self, value: Numbers) -> None:
         pass

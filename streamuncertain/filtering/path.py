@@ -79,7 +79,7 @@ class Path:
         joint = np.block([[each.repeat(groups // len(each), 0) for each in row] for row in blocks])
         ends = joint.shape[1] - blocks[2][2].shape[1]
         gain = regression(joint, ends)
-        # The middle's factor, less what the ends explain: no difference of variances to round.
+        # Subtracting square roots, not variances, keeps rounding from making one negative.
         factor = matrix_power(joint, 0.5)
         rest = factor[:, ends:] - gain @ factor[:, :ends]
         return np.concatenate([gain, matrix_power(rest @ rest.mT, 0.5)], axis=2)

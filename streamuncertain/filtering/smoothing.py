@@ -20,7 +20,9 @@ from streamuncertain.filtering.weights import effective_size
 _Moments = tuple[Floats, Floats]
 
 
-class _Remembering(Filter):
+class _ForwardPass(Filter):
+    """A filter that keeps the joint Gaussian of each step and the one before."""
+
     _keeps_previous = True
 
 
@@ -32,7 +34,7 @@ def smooth(
     Values from different steps are jointly distributed, as one path. `options` are those of
     `Filter`. The particles share few distant ancestors, which each `effective_size` allows for.
     """
-    forward, history = _Remembering(model, **options), []
+    forward, history = _ForwardPass(model, **options), []
     columns = [
         list(each) for each in ((step_s, *inputs) if isinstance(step_s, Iterable) else inputs)
     ]
@@ -77,7 +79,7 @@ def smooth(
 
 
 def _with_final_priors(belief: Belief, final: dict[object, Any]) -> Belief:
-    """A prior is a constant, so the last word on it holds at every step."""
+    """A conjugate parameter never changes, so its final posterior holds at every step."""
     result = replace(belief, precisions={}, scaled={}, drawn=dict(belief.drawn))
     for name, each in belief.scaled.items():
         prior = final[each.prior.identity]

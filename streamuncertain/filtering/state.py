@@ -97,14 +97,14 @@ def pack(state: State, world: World, before: Belief, with_previous: bool) -> Bel
 
 
 def _successor(earlier: Drawn | None, value: Numbers) -> Drawn:
-    """Copies stay copies, however they are transformed, until a new draw tells them apart."""
-    if earlier is None or (families := earlier.families) is None:
+    """A variable's new value. It keeps its ancestry unless a fresh draw has entered it."""
+    if earlier is None or (ancestry := earlier.ancestry) is None:
         return Drawn(value)
     unrenewed = value is earlier.value or (
         isinstance(value, np.ndarray)
-        and (value[1:] == value[:-1]).tobytes() == (families[1:] == families[:-1]).tobytes()
+        and (value[1:] == value[:-1]).tobytes() == (ancestry[1:] == ancestry[:-1]).tobytes()
     )
-    return Drawn(value, families if unrenewed else None)
+    return Drawn(value, ancestry if unrenewed else None)
 
 
 def _flatten(

@@ -256,7 +256,7 @@ class Pending(Variable):
             raise stale()
         if self.drawn is None:
             law = self.law()
-            drawn: Floats = np.asarray(law.draw(self.world.rng, self.world.spread()), float)
+            drawn: Floats = np.asarray(law.draw(self.world.rng, self.world.expand()), float)
             law.learn(drawn)
             self.drawn = drawn
         return self.drawn

@@ -43,9 +43,9 @@ def _normalise(weights: Floats, earlier: Floats) -> tuple[float, float]:
     return total, 1 / squares
 
 
-def effective_size(weights: Floats, families: Ints) -> float:
-    """How many independent draws the particles are worth, if those of a family count as one."""
-    pooled = np.bincount(families, weights)
+def effective_size(weights: Floats, ancestry: Ints) -> float:
+    """The effective sample size, counting particles with the same ancestor as one."""
+    pooled = np.bincount(ancestry, weights)
     return 1 / float(pooled @ pooled)
 
 

@@ -25,12 +25,12 @@ class World:
         means: Floats,
         covariances: Floats,
         used: int,
-        room: int,
+        slots: int,
         particles: int,
         rng: np.random.Generator,
     ) -> None:
         self.used, self.particles, self.rng = used, particles, rng
-        self._extend(means, covariances, room)
+        self._extend(means, covariances, slots)
         self.log_likelihood = np.zeros(means.shape[1])
         self.precisions: dict[int, Gamma] = {}
         """Slots whose covariance is still to be divided by a gamma variable. Slots with different
@@ -45,8 +45,8 @@ class World:
         self.used += 1
         return slot
 
-    def spread(self) -> int:
-        """Make ready to draw, and return the number of particles."""
+    def expand(self) -> int:
+        """Grow from one particle to all of them, before a draw. Returns their number."""
         self.drew = True
         if len(self.log_likelihood) < self.particles:
             self.means = self.means.repeat(self.particles, axis=1)
@@ -64,7 +64,7 @@ class World:
                 if shared:
                     shared = False
                     forms = forms.repeat(self.particles, axis=0)
-                    self._part_covariances()
+                    self._unshare_covariances()
                 forms[:, row, slot] = coefficient
         return forms
 
@@ -98,7 +98,7 @@ class World:
         mean, variance, total = self.project(forms)
         if not total:
             return self._numbers(mean[0])
-        count = self.spread()
+        count = self.expand()
         if precision is None:
             # Neighbours often share an ancestor, and opposite draws spread them evenly about it.
             value = self.rng.standard_normal((count + 1) // 2).repeat(2)[:count]
@@ -120,7 +120,7 @@ class World:
 
     def draw_prior(self, prior: Prior) -> Floats:
         if prior.value is None:
-            self.settle(prior, prior.draw(self.rng, self.spread()))
+            self.settle(prior, prior.draw(self.rng, self.expand()))
         assert prior.value is not None
         return prior.value
 
@@ -128,7 +128,7 @@ class World:
         """Give a prior its value, which makes plain Gaussians of the slots that it scaled."""
         prior.value = value
         if slots := [slot for slot, scale in self.precisions.items() if scale is prior]:
-            self._part_covariances()
+            self._unshare_covariances()
             self.covariances[:, slots] /= value[0, :, None, None]
             for slot in slots:
                 del self.precisions[slot]
@@ -148,7 +148,7 @@ class World:
         self.covariances = np.zeros((len(covariances), slots, slots))
         joint.extend(means, covariances, self.used, self.means, self.covariances)
 
-    def _part_covariances(self) -> None:
+    def _unshare_covariances(self) -> None:
         if len(self.covariances) < self.means.shape[1]:
             self.covariances = self.covariances.repeat(self.particles, axis=0)
 

@@ -17,7 +17,7 @@ from streamuncertain.programs.instructions import (
 )
 
 MOST_TRANSITIONS = 300_000
-# Once the answer can only be a bound, more states add little to it.
+# An answer that can only be a lower bound is computed from at most this many states.
 _STATES_FOR_A_BOUND = 20_000
 _ELEMENTS_A_TRANSITION = 50
 

@@ -43,10 +43,10 @@ def solve(rows: list[Row], trapped: int, exact: bool) -> tuple[Row, bool] | None
                 sources[to].add(state)
 
     def cost(state: int) -> int:
-        """Ties go to the farthest state, which the remainder names."""
+        """The fill-in, less the state's number: that breaks ties, and can be read back."""
         return len(sources[state]) * len(rows[state]) * len(rows) - state
 
-    # Cheapest first keeps the rows sparse. Costs are brought up to date as they surface.
+    # Cheapest first keeps the rows sparse. A stale cost is corrected when it is popped.
     queue = [cost(state) for state in range(1, len(rows))]
     heapify(queue)
     operations_left = MOST_OPERATIONS if exact else _OPERATIONS_FOR_A_BOUND

@@ -44,7 +44,10 @@ class IidLoop:
 
 
 class Program:
-    """Each method takes a quantity, as text about the final state, and the start state by name."""
+    """A pGCL program, which answers questions about its own runs exactly.
+
+    Each method takes a quantity, as text about the final state, and the start state by name.
+    """
 
     def __init__(self, text: str, path: Path | None = None) -> None:
         self.text = text

@@ -13,11 +13,11 @@ from streamuncertain.programs.expressions import Expression, Number, State, TooL
 from streamuncertain.programs.instructions import DIVERGED, FINISHED, REJECTED, Instruction
 
 MOST_STEPS = 1_000_000
-_STEPS_BEFORE_DOUBT = 100_000
+_STEPS_BEFORE_TERMINATION_CHECK = 100_000
 
 
 class Run:
-    """One uncertain seed fixes every choice, so all values taken from a run belong together."""
+    """A random run of a program. One uncertain seed fixes all its choices, and so all values."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class Run:
             index = instruction.follow(value, state)
             if index == FINISHED:
                 return state, steps
-            if steps == _STEPS_BEFORE_DOUBT and self._never_ends():
+            if steps == _STEPS_BEFORE_TERMINATION_CHECK and self._never_ends():
                 raise InputError(
                     "no run of the program can end: what it observes or waits for is impossible.",
                     "Check its conditions, and the start state.",

@@ -14,6 +14,7 @@ KEYWORDS = frozenset(
     | {"uniform", "bernoulli", "categorical"}
 )
 
+# x := uniform(1..6)  // a die
 _TOKEN = re.compile(
     r"""(?P<space>\s+|(?://|\#).*)
       | (?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)

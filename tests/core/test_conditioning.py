@@ -90,7 +90,7 @@ def test_impossible_and_hopeless_evidence_is_refused():
 
 
 def test_a_slow_sampler_is_not_asked_for_millions_of_hopeless_draws(monkeypatch):
-    monkeypatch.setattr(rejection, "_PATIENCE_CPU_S", -1)
+    monkeypatch.setattr(rejection, "_SEARCH_CPU_S", -1)
     asked = []
     x = su.Uncertain(lambda rng, n: asked.append(n) or rng.random(n))
     with pytest.raises(InputError, match="impossible"):

@@ -110,7 +110,7 @@ class Tracker:
         mass = shares * (tracks.visible + tracks.hidden)
         points, spreads = self._positions()
         found: dict[int, Sighting] = {}
-        # Particles differ on an object's past, so it is the likeliest track and those about it.
+        # Particles disagree on an object's past, so pool the likeliest track with those near it.
         while len(mass) and mass.max() > least_probability / 10:
             core = mass.argmax()
             away = points - points[core]
