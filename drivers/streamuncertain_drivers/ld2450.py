@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -10,9 +10,8 @@ import numpy as np
 from streamuncertain import units
 from streamuncertain.core import certain
 from streamuncertain.core.arrays import Floats
-from streamuncertain.errors import InputError
 from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.driver import Decoder, ErrorModel, Log, Readings
+from streamuncertain.pipeline.driver import Decoder, ErrorModel, Readings
 from streamuncertain.pipeline.values import Kinds, Number, Value
 from streamuncertain_drivers.links import Linked
 
@@ -76,6 +75,12 @@ class Ld2450Decoder(Decoder):
         }
         return Readings(times_s[valid, 0], times_s[valid, 1], columns)
 
+    def why_nothing(self) -> tuple[str, str]:
+        return (
+            "holds no LD2450 frame, the bytes AA FF 03 00 … 55 CC",
+            "Capture the port's raw bytes at 256000 baud, or record with: run --record DIR",
+        )
+
 
 class Ld2450(Linked):
     """An HLK-LD2450 presence radar on a serial port. Give it to a `tracks` stage.
@@ -95,21 +100,6 @@ class Ld2450(Linked):
 
     def decoder(self) -> Decoder:
         return Ld2450Decoder()
-
-    def read_log(self, log: Log) -> Iterator[Readings]:
-        decoder, found = Ld2450Decoder(), False
-        decoder.rejected = log.rejected
-        while data := log.stream.read(2048 * FRAME_BYTES):
-            decoder.feed(data, math.nan)
-            if readings := decoder.take():
-                found = True
-                yield readings
-        if not found:
-            raise InputError(
-                "holds no LD2450 frame (the bytes AA FF 03 00 … 55 CC).",
-                "Capture the port's raw bytes at 256000 baud, or record with: run --record DIR",
-                log.path,
-            )
 
     def estimator(self, name: str) -> ErrorModel:
         return _count_targets

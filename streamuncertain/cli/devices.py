@@ -92,7 +92,7 @@ def _makes_sense(heard: bytes) -> bool:
 def _fix_in(heard: bytes) -> str:
     decoder = find_plugin(Driver, "nmea")().decoder()
     decoder.feed(heard, math.nan)
-    decoder.pause(math.nan)
+    decoder.finish()
     readings = decoder.take()
     if not readings or math.isnan(lat := readings.columns["lat"][-1]):
         return "no position"

@@ -17,11 +17,10 @@ import click
 from streamuncertain.cli.options import PATH, positive_number
 from streamuncertain.errors import InputError
 from streamuncertain.files import open_bytes
+from streamuncertain.pipeline.driver import Decoder, Driver
+from streamuncertain.settings import find_plugin
 from streamuncertain.transports.listening import nmea_addresses
 
-_STAMP = re.compile(
-    rb"\$[A-OQ-Z]\w(?:GGA|RMC|GNS|GLL(?:,[^,]*){4}),(\d\d)(\d\d)(\d\d(?:\.\d+)?),.*\*"
-)
 _SAVED_BY_A_PROGRAM = re.compile(rb'<\?xml|<gpx|"streamuncertain recording"')
 _LONGEST_GAP_S = 3600.0
 """A longer step between two times is a jump of the clock, and is not waited for."""
@@ -71,19 +70,26 @@ def command(log: Path, link: Path | None, speed: float, interval_s: float, loop:
 
 def paced_lines(stream: BinaryIO, interval_s: float) -> Iterator[tuple[float, bytes]]:
     """Each line, with the time to wait before it."""
+    nmea = find_plugin(Driver, "nmea")()
     stream.seek(0)
-    is_timed = bool(_STAMP.search(start := stream.read(1 << 16)))
+    is_timed = _time_in(start := stream.read(1 << 16), nmea.decoder()) is not None
     # Instruments send a round of different sentences, and then the first kind again.
     opener = b"" if is_timed else "".join(nmea_addresses(start)[:1]).encode()
     stream.seek(0)
-    last_s = None
+    decoder, last_s = nmea.decoder(), None
     while line := stream.readline(4096):
         wait_s = interval_s if not is_timed and opener in line else 0.0
-        if stamp := _STAMP.search(line):
-            time_s = int(stamp[1]) * 3600 + int(stamp[2]) * 60 + float(stamp[3])
+        if (time_s := _time_in(line, decoder)) is not None:
             step_s = 0.0 if last_s is None else (time_s - last_s) % 86_400
             wait_s, last_s = step_s if step_s < _LONGEST_GAP_S else 0.0, time_s
         yield wait_s, line
+
+
+def _time_in(data: bytes, decoder: Decoder) -> float | None:
+    """The time of the latest burst of sentences that begins in these bytes."""
+    decoder.feed(data, 0.0)
+    decoder.pause(0.0)
+    return float(readings.time_s[-1]) if (readings := decoder.take()) else None
 
 
 def _play(terminal: int, lines: Iterator[tuple[float, bytes]], speed: float) -> None:

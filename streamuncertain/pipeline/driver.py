@@ -1,5 +1,6 @@
 """What a driver provides: bytes from a device, readings from bytes, estimates from readings."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -76,6 +77,14 @@ class Decoder(ABC):
     def pause(self, arrival_s: float) -> None:  # noqa: B027
         """The connection has been quiet for a moment: complete any record that only waits."""
 
+    def finish(self) -> None:
+        """A file has ended: complete every record."""
+        self.pause(math.nan)
+
+    def why_nothing(self) -> tuple[str, str]:
+        """The cause and the remedy, for a file that gave no reading."""
+        return "has no reading", "Check that this is the log you meant."
+
 
 class Inlet(Protocol):
     """Where a driver puts what it hears. The pipeline stamps, records and decodes it."""
@@ -95,6 +104,12 @@ class Log:
     stream: BinaryIO
     rejected: Counter[str]
     """For the reader to count what it did not use, by reason."""
+
+    def head(self) -> bytes:
+        """The file's first bytes, by which to tell its format."""
+        start = self.stream.read(1 << 16)
+        self.stream.seek(0)
+        return start
 
 
 ErrorModel = Callable[[Records, Mapping[str, Floats]], Mapping[str, Value]]
@@ -144,9 +159,15 @@ class Driver(Plugin):
     def decoder(self) -> Decoder:
         """A new decoder for what `listen` passes on."""
 
-    @abstractmethod
+    def log_decoder(self, log: Log) -> Decoder:
+        """A new decoder for a file. Override it if logs come in other formats than the device's."""
+        return self.decoder()
+
     def read_log(self, log: Log) -> Iterator[Readings]:
         """A file's records, a few thousand at a time. Raises `InputError` if it has none."""
+        from streamuncertain.pipeline.file_transport import decode_file
+
+        return decode_file(log, self.log_decoder(log))
 
     @abstractmethod
     def estimator(self, name: str) -> ErrorModel:

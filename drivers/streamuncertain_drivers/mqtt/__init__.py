@@ -11,6 +11,7 @@ from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.batch import Records
 from streamuncertain.pipeline.driver import FIX_COLUMNS, ErrorModel, Inlet, Log, Readings
+from streamuncertain.pipeline.file_transport import decode_file
 from streamuncertain.pipeline.position_source import PositionSource
 from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Value
 from streamuncertain.settings import SettingError
@@ -20,7 +21,6 @@ from streamuncertain_drivers.mqtt.decoder import LONGEST_MESSAGE, MqttDecoder
 from streamuncertain_drivers.mqtt.logs import SAVE_WITH, is_message_log, read_messages
 from streamuncertain_drivers.mqtt.payloads import Payloads
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
-from streamuncertain_drivers.nmea.logs import read_sentences
 from streamuncertain_drivers.sensor.fields import Fields, field_estimator, field_kinds
 from streamuncertain_drivers.sensor.logs import read_readings
 from streamuncertain_drivers.sensor.settings import LineField, LineFormat
@@ -135,7 +135,7 @@ class Mqtt(PositionSource, Broker, TrackOptions):
         if self.has_position and is_track(log):
             return read_track(log, self, headings)
         if self.has_position:
-            return read_sentences(log, NmeaDecoder())
+            return decode_file(log, NmeaDecoder())
         if {".csv", ".tsv"}.isdisjoint(suffix.lower() for suffix in log.path.suffixes):
             remedy = f"Replay a recording or a .csv file, or save messages with: {SAVE_WITH}"
             raise InputError("is not a log of MQTT messages.", remedy, log.path)

@@ -8,7 +8,7 @@ import pynmea2
 from streamuncertain.pipeline.driver import Decoder, Readings
 from streamuncertain_drivers.nmea import burst, instruments
 from streamuncertain_drivers.nmea.burst import NO_FIX, POSITION, TIMED, UNTIMED, Burst, Rhythm
-from streamuncertain_drivers.nmea.calendar import Calendar, nearest
+from streamuncertain_drivers.nmea.calendar import FIRST_DATE_S, Calendar, nearest
 from streamuncertain_drivers.nmea.fields import DAMAGE, midnight_s, time_of_day_s
 from streamuncertain_drivers.nmea.frames import Framer
 
@@ -20,6 +20,7 @@ _INSTRUMENT_INTERVAL_S = 0.9
 _LATENESS_S = 1.0
 """Time kept by arrivals stays this far behind, so that a fix that comes late is still in order."""
 _SAME_CLOCK_S = 60.0
+_MOST_UNDATED = 50_000
 _ROW = 2 + len(burst.COLUMNS)
 
 
@@ -29,8 +30,8 @@ class NmeaDecoder(Decoder):
     def __init__(self, has_gps: bool = True) -> None:
         super().__init__()
         self.calendar = Calendar()
-        self.sentences = 0
-        self._taken = 0
+        self._has_sentences = self._has_binary = self._has_text = False
+        self._may_wait_for_date = True
         self._has_gps = has_gps
         self._framer = Framer([*TIMED, *UNTIMED, "ZDA", *instruments.SENTENCES], self.rejected)
         self._rhythm = Rhythm()
@@ -54,14 +55,12 @@ class NmeaDecoder(Decoder):
         """How many records `take` would give."""
         return len(self._rows) // _ROW
 
-    @property
-    def records(self) -> int:
-        """How many there have been in all."""
-        return self._taken + self.waiting
-
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
         sentences = self._framer.feed(data)
-        self.sentences += len(sentences)
+        self._has_sentences |= bool(sentences)
+        if not self._has_sentences:
+            self._has_text |= bool(data.strip())
+            self._has_binary |= not data.isascii() or b"\0" in data
         for sentence in sentences:
             self._read(sentence, arrival_s)
         if self._instruments.news:
@@ -77,14 +76,15 @@ class NmeaDecoder(Decoder):
         self._instruments.news.clear()  # Or the next fix, hours later, would carry it as fresh.
 
     def finish(self) -> None:
-        """A log has ended."""
         self._framer.restart()
         self._pass_on(math.nan)
+        self._may_wait_for_date = False
 
     def take(self) -> Readings | None:
-        if not self._rows:
+        if not self._rows or self._waits_for_date():
             return None
         time_s, arrival_s, *fixes = np.array(self._rows).reshape(-1, _ROW).T.copy()
+        time_s += self.calendar.undated_shift_s * (time_s < FIRST_DATE_S) * np.isnan(arrival_s)
         columns = dict(zip(burst.COLUMNS, fixes, strict=True))
         partial = None
         if self._instrument_rows:
@@ -92,8 +92,37 @@ class NmeaDecoder(Decoder):
             values[:, -len(self._instrument_rows) :] = np.transpose(self._instrument_rows)
             columns.update(zip(instruments.COLUMNS, values, strict=True))
             partial = np.isnan(columns["lat"]) if self._has_gps else None
-        self._taken, self._rows, self._instrument_rows = self.records, [], []
+        self._rows, self._instrument_rows = [], []
         return Readings(time_s, arrival_s, columns, partial=partial)
+
+    def why_nothing(self) -> tuple[str, str]:
+        if any(reason.endswith((" fix", " sentence")) for reason in self.rejected):
+            remedy = "The receiver had no position yet. Record for longer, in view of the sky."
+            return "has no usable fix", remedy
+        if self.rejected:
+            remedy = "It is cut short or damaged, or the device sends no checksums: turn them on."
+            return "has no whole sentence with a position", remedy
+        if self._has_sentences:
+            return (
+                "has NMEA sentences, but none with both a time and a position",
+                "Turn on the receiver's RMC or GGA. For instruments alone, keep the times of "
+                "arrival: streamuncertain run CONFIG --record DIR",
+            )
+        if self._has_binary:
+            return (
+                "holds binary data, and no NMEA sentence",
+                "Save a spreadsheet as CSV in UTF-8. A receiver may have been recorded at the wrong"
+                " baud rate, or in a binary protocol; `streamuncertain devices` shows which.",
+            )
+        if self._has_text:
+            return "has no NMEA sentence with a position", "A position log is NMEA, GPX or CSV."
+        return "is empty", "Record it again; `streamuncertain devices` shows what a port sends."
+
+    def _waits_for_date(self) -> bool:
+        """A file's first fixes are held until a sentence states the date, and so dates them."""
+        is_undated = math.isnan(self._last[1]) and self.calendar.time_s < FIRST_DATE_S
+        self._may_wait_for_date &= is_undated and self.waiting < _MOST_UNDATED
+        return self._may_wait_for_date
 
     def _read(self, sentence: str, arrival_s: float) -> None:
         kind = sentence[2:5]

@@ -16,7 +16,6 @@ from streamuncertain.pipeline.position_source import PositionSource
 from streamuncertain.pipeline.values import Kinds, Value
 from streamuncertain.settings import SettingError
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
-from streamuncertain_drivers.nmea.logs import read_sentences
 from streamuncertain_drivers.sensor.fields import Fields, field_estimator, field_kinds
 from streamuncertain_drivers.tracks import TrackOptions, is_track, read_track
 
@@ -71,7 +70,7 @@ class NmeaSource(PositionSource, TrackOptions):
         return NmeaDecoder(self.gps)
 
     def read_log(self, log: Log) -> Iterator[Readings]:
-        return read_track(log, self) if is_track(log) else read_sentences(log, self.decoder())
+        return read_track(log, self) if is_track(log) else super().read_log(log)
 
     def estimator(self, name: str) -> ErrorModel:
         estimate_fix = super().estimator(name) if self.gps else None
