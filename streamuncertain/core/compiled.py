@@ -20,7 +20,12 @@ def elementwise(function: Callable[[float, float], float]) -> Any:
     """A numpy ufunc, from a function of two numbers that calls no other of ours."""
     import numba
 
-    return numba.vectorize(["f8(f8, f8)"], cache=True)(function).ufunc
+    from streamuncertain.core.compile_cache import open_cache
+
+    vectorized = numba.vectorize(function)
+    vectorized._dispatcher.cache = open_cache(function)
+    vectorized.add("f8(f8, f8)")
+    return vectorized.ufunc
 
 
 class _Deferred:
@@ -31,8 +36,12 @@ class _Deferred:
 
     @cached_property
     def _dispatcher(self) -> Any:
-        self._function.__qualname__ += f"_{_edition()}"  # It names the file in the cache.
-        return self._jit(cache=True, nogil=True)
+        from streamuncertain.core.compile_cache import open_cache
+
+        self._function.__qualname__ += f"_{_source_checksum()}"  # It names the file in the cache.
+        dispatcher = self._jit(nogil=True)
+        dispatcher._cache = open_cache(self._function)
+        return dispatcher
 
     @cached_property
     def _numba_type_(self) -> Any:
@@ -49,7 +58,7 @@ class _Deferred:
 
 
 @cache
-def _edition() -> str:
+def _source_checksum() -> str:
     """Changes with any source near compiled code.
 
     numba watches only a function's own file, so would keep old callees and constants from others.
