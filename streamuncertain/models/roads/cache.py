@@ -1,4 +1,4 @@
-"""Loading a map, whose index is kept on disk under the hash of the file's content."""
+"""Loading a map, whose index is kept on disk under a hash of the file and of the code."""
 
 import hashlib
 import json
@@ -13,8 +13,7 @@ import platformdirs
 from streamuncertain.models.roads.network import Network, RoadMap, build_map
 from streamuncertain.models.roads.readers import parse_lines, read_content
 
-VERSION = 2
-"""Raise it with any change to what is stored, or to how a map is read."""
+SOURCE_FOLDER = Path(__file__).parents[2]
 KEPT_UNUSED_S = 90 * 86400
 
 log = logging.getLogger("streamuncertain")
@@ -24,16 +23,22 @@ def load_map(path: Path) -> RoadMap:
     """The map in a GeoJSON, OpenStreetMap XML or PBF file. Raises `InputError` for a bad one."""
     content = read_content(path)
     folder = platformdirs.user_cache_path("streamuncertain") / "maps"
-    entry = folder / f"{hashlib.sha256(content).hexdigest()[:32]}.v{VERSION}.npz"
+    entry = folder / f"{hashlib.sha256(content).hexdigest()[:32]}-{_code_hash()}.npz"
     if cached := _read_entry(entry):
         return cached
     road_map = build_map(parse_lines(content, path), path)
     try:
         _write_entry(entry, road_map)
-        _drop_unused(folder)
+        _drop_unused(entry)
     except OSError as error:
         log.warning("%s will be indexed on every start: %s: %s.", path, folder, error.strerror)
     return road_map
+
+
+def _code_hash() -> str:
+    """Changes with any of our source, and so with every change in how a map is read or stored."""
+    sources = (path.read_bytes() for path in sorted(SOURCE_FOLDER.rglob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
 
 
 def _read_entry(entry: Path) -> RoadMap | None:
@@ -58,8 +63,9 @@ def _write_entry(entry: Path, road_map: RoadMap) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _drop_unused(folder: Path) -> None:
-    """Each new edition of a map leaves the last one's entry behind."""
-    for entry in folder.glob("*.npz"):
-        if entry.stat().st_atime < time.time() - KEPT_UNUSED_S:
+def _drop_unused(newest: Path) -> None:
+    """Remove what other code made of the same map, and the entries of maps no longer used."""
+    for entry in newest.parent.glob("*.npz"):
+        is_replaced = entry.name[:32] == newest.name[:32] and not entry.name.startswith(newest.stem)
+        if is_replaced or entry.stat().st_atime < time.time() - KEPT_UNUSED_S:
             entry.unlink(missing_ok=True)

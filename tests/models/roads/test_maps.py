@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -219,3 +220,16 @@ def test_arcs_of_real_maps_lead_on_from_where_they_end(data, name):
     ends = arcs[np.arange(len(arcs)) ^ 1][["lat", "lon"]]
     assert (arcs[exits[arcs["first_exit"]]][["lat", "lon"]] == ends).all()
     assert (arcs[exits[arcs["end_exit"] - 1]][["lat", "lon"]] == ends).all()
+
+
+def test_a_cache_entry_does_not_outlive_a_change_in_the_code(load, monkeypatch, tmp_path):
+    monkeypatch.setattr(cache.platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
+    assert Path(readers.__file__).is_relative_to(cache.SOURCE_FOLDER)
+    monkeypatch.setattr(cache, "SOURCE_FOLDER", tmp_path)
+    entries = []
+    for code in ("before", "after"):
+        (tmp_path / "readers.py").write_text(code)
+        load(json.dumps(LINE))
+        entries += (tmp_path / "cache").rglob("*.npz")
+    before, after = entries
+    assert before != after
