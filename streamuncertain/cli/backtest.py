@@ -13,14 +13,16 @@ from streamuncertain.cli.options import PATH, config_argument, format_option
 @click.command("backtest")
 @config_argument
 @click.argument("logs", nargs=-1, required=True, metavar="[SOURCE=]LOG...")
-@click.option("--compare", type=PATH, metavar="CONFIG", help="Set a second config beside it.")
+@click.option(
+    "--compare", type=PATH, multiple=True, metavar="CONFIG", help="Set a second config beside it."
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster, not a local one.")
 @click.option("--workers", type=click.IntRange(min=1), help="Local processes; one for each core.")
 @format_option
 def command(
     config: Path,
     logs: tuple[str, ...],
-    compare: Path | None,
+    compare: tuple[Path, ...],
     scheduler: str | None,
     workers: int | None,
     output_format: str,
@@ -35,8 +37,10 @@ def command(
     from streamuncertain.runner.logs import expand_stars
     from streamuncertain.times import iso_time
 
+    if len(compare) > 1:
+        raise click.UsageError("--compare takes one config. Run a backtest for each of the others.")
     logs = tuple(dict.fromkeys(expand_stars(logs)))
-    configs = [config, *filter(None, [compare])]
+    configs = [config, *compare]
     rules = [name for each in configs for name in load_config(each, live=False).rules]
     counts: dict[str, list[Counter[str]]] = {}
     changes, failed = [], 0
@@ -47,7 +51,7 @@ def command(
         else:
             counts[result.log] = [result.firings(each) for each in range(len(configs))]
             if event := result.first_change():
-                only = config if event in result.events[0] else compare
+                only = config if event in result.events[0] else compare[0]
                 what = f"{event.alert} {event.state} at {iso_time(event.time_s)}"
                 changes.append(f"  {result.log}: first {what}, only with {only}")
         if output_format == "json":
@@ -60,7 +64,8 @@ def command(
         click.echo("\n".join(_table(counts, rules, len(configs))))
         if compare:
             share = f"{len(changes)} of {len(counts)} logs"
-            click.echo("\n".join([f"\n{config} → {compare}: events differ in {share}.", *changes]))
+            summary = f"\n{config} → {compare[0]}: events differ in {share}."
+            click.echo("\n".join([summary, *changes]))
     if failed:
         click.echo(f"{failed} of {len(logs)} logs could not be replayed.", err=True)
         raise SystemExit(2)

@@ -3,9 +3,11 @@
 import atexit
 import gc
 import importlib
+import io
 import logging
 import os
 import sys
+from typing import Any
 
 import click
 
@@ -33,6 +35,16 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    """Finds each subcommand, and turns the user's errors into messages and exit statuses."""
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        # Windows gives redirected output an old code page, which has no σ or →, and is not JSON's.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                encoding = stream.encoding if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="backslashreplace")
+        return super().main(*args, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -18,7 +18,10 @@ DEEPEST = 30
 
 Keys = Sequence[str | int]
 
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")  # ${TOKEN}, or $${KEPT_AS_WRITTEN}
+_SECRET_NAME = re.compile(r"password|token|url|authorization", re.IGNORECASE)  # Password
+_RUN_TOGETHER = re.compile(r"([\w-]+)([:= ]).+", re.DOTALL)  # port:COM3
+_SECRET_IN_TEXT = re.compile(rf"\b({_SECRET_NAME.pattern})[:=][^\s`].*", re.IGNORECASE)  # token:ab1
 _SYNTAX_REMEDIES = {
     "\\t": "Indent with spaces, not tabs.",
     "mapping values": "Check the indentation, and quote a value that holds `: `.",
@@ -48,6 +51,8 @@ class Document:
         self._secrets: dict[str, str] = {}
         self._mistakes: list[InputError] = []
         self._blanks: set[Keys] = set()
+        self._mistyped: dict[Keys, tuple[str, str]] = {}
+        """For a key that may hold a secret: how to show it, and how to mend it."""
         self._values = 0
         with open_bytes(path) as stream:
             content = stream.read(LARGEST_BYTES + 1)
@@ -75,7 +80,12 @@ class Document:
     def complain(self, keys: Keys, cause: str, remedy: str = "") -> None:
         if tuple(keys) in self._blanks:  # All else that is wrong there follows from that.
             return
-        name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)[1:]
+        shown = list(keys)
+        if tuple(keys) in self._mistyped:
+            shown[-1], remedy = self._mistyped[tuple(keys)]
+            cause = "is not a setting."
+        cause = _without_secret(cause)
+        name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in shown)[1:]
         joint = " " if cause.startswith(("is ", "must ", "needs ")) else ": "
         texts = [f"{name}{joint}{cause}" if name else cause, remedy]
         for secret, variable in self._secrets.items():
@@ -118,10 +128,25 @@ class Document:
             return secret
 
         if isinstance(value, dict):
+            self._note_mistyped(value, keys)
             return {str(key): self._expand(item, (*keys, str(key))) for key, item in value.items()}
         if isinstance(value, list):
             return [self._expand(item, (*keys, place)) for place, item in enumerate(value)]
         return _VARIABLE.sub(substitute, value) if isinstance(value, str) else value
+
+    def _note_mistyped(self, mapping: dict[Any, Any], keys: Keys) -> None:
+        """YAML reads `{password:abc}`, and the end of `{password: a,bc}`, as keys with no value."""
+        follows_secret = False
+        for key, value in mapping.items():
+            place, setting = (*keys, str(key)), _RUN_TOGETHER.fullmatch(str(key))
+            is_bare = setting and value is None and setting[2] != " "
+            if setting and (is_bare or _SECRET_NAME.fullmatch(setting[1])):
+                remedy = f"Put a colon and a space after the name: `{setting[1]}: …`"
+                self._mistyped[place] = (f"{setting[1]}:…", remedy)
+            elif follows_secret and value is None:
+                self._mistyped[place] = ("…", "Between { }, quote a value that holds a comma.")
+                continue
+            follows_secret = bool(_SECRET_NAME.match(str(key)))
 
     def _check_size(self, node: nodes.Node | None, depth: int) -> None:
         """Counts an alias each time it is used, and so stops a few lines that would fill memory."""
@@ -140,10 +165,15 @@ class Document:
     def _bad_syntax(self, error: MarkedYAMLError, content: bytes) -> InputError:
         # A value, tag or alias would quote the file, which may hold a password.
         problem = str(error.problem).removeprefix("but ").partition(" with value")[0]
-        problem = re.sub(r"(tag|alias) '.*", r"\1", problem)
+        problem = re.sub(r"(tag|alias) '.*", r"\1", _without_secret(problem))
         remedies = (remedy for sign, remedy in _SYNTAX_REMEDIES.items() if sign in problem)
         remedy = next(remedies, "Check the indentation and the quotes on this line and above it.")
         if "\N{NO-BREAK SPACE}".encode() in content:
             remedy = "It has no-break spaces, as text from a web page often does: retype them."
         line = error.problem_mark.line + 1 if error.problem_mark else None
         return InputError(f"is not valid YAML: {problem}.", remedy, self.path, line)
+
+
+def _without_secret(text: str) -> str:
+    """A `password:abc` that lacks its space may have become part of the value above it."""
+    return _SECRET_IN_TEXT.sub(r"\1:…", text)

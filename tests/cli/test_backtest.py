@@ -64,3 +64,8 @@ def test_a_cluster_gives_the_events_of_separate_replays_though_a_worker_is_kille
     events = replay_events(plan, [WALK])
     assert results == [[events]] * len(logs)
     assert json.loads(printed.stdout)["events"] == [event.as_json() for event in events]
+
+
+def test_a_second_compare_is_refused():
+    result = cli("backtest", "a.yaml", WALK, "--compare", "b.yaml", "--compare", "c.yaml")
+    assert result.exit_code == 2 and "--compare takes one config" in result.stderr

@@ -186,3 +186,30 @@ def test_a_log_in_the_configs_place_is_called_so(tmp_path):
 def test_an_unset_variable_is_one_mistake(tmp_path):
     said = complaint(tmp_path, GPS + "sinks: {o: {use: webhook, url: '${UNSET}'}}")
     assert said.count("sinks.o.url") == 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{driver: mqtt, broker: localhost, topic: a, username: ann, password:hunter2}",
+        "{driver: mqtt, broker: localhost, topic: a, username: ann, Password=hunter2}",
+        "{driver: mqtt, broker: localhost, topic: a, username: ann, pasword:hunter2}",
+        "{driver: mqtt, broker: localhost, topic: a, username: ann, password hunter2}",
+        "{driver: mqtt, broker: localhost, topic: a, username: ann, password: a,b,hunter2}",
+        "{driver: mqtt, broker: localhost, topic: a, username: ann, password:a,hunter2}",
+        "{driver: mqtt, password:hunter2, password:hunter2}",
+        "{driver: mqtt password:hunter2}",
+        "\n    driver: mqtt\n      password:hunter2",
+        "\n    driver: mqtt\n    password:hunter2\n    topic: a",
+    ],
+)
+def test_a_mistyped_password_is_not_shown(tmp_path, source):
+    text = complaint(tmp_path, f"sources:\n  home: {source}\n")
+    assert text.startswith("c.yaml:") and "hunter2" not in text
+
+
+def test_a_missing_space_is_named(tmp_path):
+    assert complaint(tmp_path, "sources:\n  gps: {driver: nmea, port:COM3}\n").splitlines() == [
+        "c.yaml:2: sources.gps.port:… is not a setting.",
+        "  Put a colon and a space after the name: `port: …`",
+    ]
