@@ -1,10 +1,16 @@
 """Real servers on loopback that note what sinks send them."""
 
+import getpass
 import json
+import shutil
+import socket
+import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
 
 Answer = tuple[int, dict[str, str]]
@@ -17,6 +23,7 @@ class WebServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answer: Callable[[], Answer] = lambda: (200, {})
+        self.body = b""
         self.requests: list[BaseHTTPRequestHandler] = []
         self.taken: list[dict[str, Any]] = []
 
@@ -44,9 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
         if status == 200:
             self.server.taken.append(body)
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": "0"}).items():
+        for name, value in (headers | {"Content-Length": str(len(self.server.body))}).items():
             self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(self.server.body)
 
     def log_message(self, *_: object) -> None:
         pass
@@ -72,3 +80,39 @@ def subscription(port: int) -> Iterator[list[tuple[str, dict[str, Any]]]]:
     finally:
         client.disconnect()
         client.loop_stop()
+
+
+class Mosquitto:
+    """A broker on loopback, with these lines in its config, which can be stopped and started."""
+
+    def __init__(self, folder: Path, *settings: str) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self._config = folder / "mosquitto.conf"
+        lines = [f"user {getpass.getuser()}", f"listener {self.port} 127.0.0.1", *settings]
+        self._config.write_text("\n".join([*lines, ""]))
+
+    def __enter__(self) -> "Mosquitto":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def start(self) -> None:
+        argv = [shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", str(self._config)]
+        self.process = subprocess.Popen(argv, stderr=subprocess.DEVNULL)
+        while self.process.poll() is None:
+            with (
+                suppress(ConnectionRefusedError),
+                socket.create_connection(("127.0.0.1", self.port)),
+            ):
+                return
+            time.sleep(0.01)
+        raise RuntimeError(f"mosquitto does not start with {self._config}")
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait()

@@ -16,7 +16,8 @@ from streamuncertain.errors import InputError, import_extra
 from streamuncertain.times import iso_time
 
 _KINDS = {"info": "info", "warning": "warning", "critical": "failure"}
-# apprise gives an HTTP status only in its log. ntfy adds two digits of its own.
+# apprise gives an HTTP status only in its log. ntfy adds two digits of its own. It matches
+# the end of "Failed to send JSON POST notification: Forbidden, error=403."
 _STATUS = re.compile(r"\berror=([45]\d\d)(?:\d\d)?\.$")
 
 

@@ -2,13 +2,14 @@
 
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, ClassVar
 
 import trio
@@ -26,6 +27,8 @@ ATTEMPTS = 3
 _TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
 _FIELDS = ("id", "time", "alert", "state", "severity", "probability", "device", "message")
 _PLACEHOLDERS = {f"{{{name}}}": name for name in _FIELDS}
+_SHELL = re.compile(r"(ba|da|a|k|z|fi)?sh")  # bash
+_SCRIPT_OPTION = re.compile(r"-[a-z]*c")  # -ec
 
 
 class Command(Sink):
@@ -55,13 +58,16 @@ class Command(Sink):
                 variable = f"STREAMUNCERTAIN_{_PLACEHOLDERS[found[0]].upper()}"
                 cause = f"{found[0]} must be a whole argument, or a device's text could be run."
                 raise SettingError(cause, f'In a script, write "${variable}".', place)
+        _check_stays_text([str(word) for word in arguments])
         return [str(word) if type(word) in (int, float) else word for word in arguments]
 
     def prepare(self) -> None:
         program = self.command[0].get_secret_value()
-        if not shutil.which(self._beside_config(program)):
+        if not (found := shutil.which(self._beside_config(program))):
             remedy = "Check the name, and that it is executable. Start a path with ./ or /."
             raise InputError(f"the program {program.partition(' ')[0]} cannot be run.", remedy)
+        # Windows finds notify.bat for `notify`.
+        _check_stays_text([found, *(word.get_secret_value() for word in self.command[1:])])
 
     @asynccontextmanager
     async def sending(self) -> AsyncIterator[Send]:
@@ -93,6 +99,26 @@ class Command(Sink):
 
     def _beside_config(self, program: str) -> str:
         return str((self.folder / program).absolute()) if "/" in program else program
+
+
+def _check_stays_text(argv: list[str]) -> None:
+    """Refuse to put a field where the program would run it as a command."""
+    for place, word in enumerate(argv):
+        if word not in _PLACEHOLDERS:
+            continue
+        program, *before = (each.lower() for each in argv[:place])
+        path = PureWindowsPath(program.rstrip(". "))  # Windows ignores these at the end of a name.
+        variable = f"STREAMUNCERTAIN_{_PLACEHOLDERS[word].upper()}"
+        if path.suffix in (".bat", ".cmd") or path.stem == "cmd":
+            remedy = f"In the batch file, write `setlocal EnableDelayedExpansion` and !{variable}!"
+        elif path.stem in ("powershell", "pwsh") and "-file" not in before:
+            remedy = f"Run a script with -File, or write $env:{variable}"
+        elif _SHELL.fullmatch(path.stem) and before and _SCRIPT_OPTION.fullmatch(before[-1]):
+            remedy = f'In a script, write "${variable}".'
+        else:
+            continue
+        cause = f"{word} cannot be given to {path.name}, which could run a device's text."
+        raise SettingError(cause, remedy, place)
 
 
 async def run_quietly(argv: Sequence[str], **options: Any) -> int:

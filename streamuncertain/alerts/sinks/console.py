@@ -14,7 +14,8 @@ from streamuncertain.alerts.event import Event
 from streamuncertain.alerts.sinks.sink import Send, Sink, Undelivered
 from streamuncertain.times import iso_time
 
-# What a terminal would act on: controls, line separators and changes of writing direction.
+# What a terminal would act on: controls (the escape in "\x1b[2J"), line separators and changes of
+# writing direction.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager
-from functools import cached_property
 from typing import Annotated, ClassVar, TypeVar
 
 import trio
@@ -16,6 +15,9 @@ from streamuncertain.settings import Duration, Plugin, SettingError
 
 Send = Callable[[Event], Awaitable[None]]
 Result = TypeVar("Result")
+
+_threads = trio.lowlevel.RunVar[dict[int, tuple["Sink", trio.CapacityLimiter]]]("sink threads")
+"""Each sink's thread, by the sink's `id`. It belongs to the run: settings hold no state."""
 
 Names = Annotated[
     list[str],
@@ -77,11 +79,9 @@ class Sink(Plugin):
 
     async def in_thread(self, work: Callable[[], Result]) -> Result:
         """One at a time, so that work that hangs neither piles up threads nor is overtaken."""
-        return await trio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._thread)
-
-    @cached_property
-    def _thread(self) -> trio.CapacityLimiter:
-        return trio.CapacityLimiter(1)
+        _threads.set(threads := _threads.get({}))
+        _, limiter = threads.setdefault(id(self), (self, trio.CapacityLimiter(1)))
+        return await trio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)
 
 
 def json_bytes(event: Event) -> bytes:

@@ -333,3 +333,71 @@ def test_the_test_command_tries_each_sink_and_shows_no_secret(tmp_path, web, mon
     result = CliRunner().invoke(command, [str(config)])
     assert (result.exit_code, result.output) == (1, "good: ok\nbad: FAILED: Connection refused\n")
     assert [request.path for request in web.requests] == ["/t0ken"]
+
+
+@pytest.mark.parametrize(
+    ("body", "result"),
+    [(b"OK", "ok"), (b"OK (not found)", "no check with"), (b"OK (rate limited)", "ignored it")],
+)
+def test_a_ping_that_healthchecks_ignores_has_failed(tmp_path, web, body, result):
+    """The bodies are those of https://healthchecks.io/docs/http_api/, each sent with 200."""
+    from streamuncertain.cli.test_sinks import command
+
+    web.body, config = body, tmp_path / "watch.yaml"
+    sinks = {"switch": {"use": "heartbeat", "url": web.url}}
+    config.write_text(json.dumps({"sources": {"gps": {"driver": "nmea"}}, "sinks": sinks}))
+    outcome = CliRunner().invoke(command, [str(config)])
+    assert result in outcome.output and outcome.exit_code == (body != b"OK")
+
+
+async def test_a_long_answer_is_still_a_success(web):
+    web.body = bytes(1_000_000)
+    await send(Webhook(url=web.url), event())
+    assert len(web.taken) == 1
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "is_direct"), [("[::1]", False), ("[::1],fe80::/10, 127.0.0.1", True), ("*", True)]
+)
+async def test_a_webhook_follows_the_proxy_variables(web, monkeypatch, no_proxy, is_direct):
+    with WebServer() as proxy:
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        monkeypatch.setenv("NO_PROXY", no_proxy)
+        await send(Webhook(url=web.url), event())
+    assert (len(web.taken), len(proxy.taken)) == (is_direct, not is_direct)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [[r"C:\boat\Notify.BAT"], ["a.cmd. "], ["cmd.exe", "/c", "a"], ["pwsh", "a"], ["bash", "-ec"]],
+)
+def test_a_field_is_never_given_to_a_program_that_would_run_it(before):
+    with pytest.raises(ValidationError, match="STREAMUNCERTAIN_DEVICE"):
+        Command(command=[*before, "{device}"])
+
+
+@pytest.mark.parametrize(
+    "before", [["pwsh", "-File", "a.ps1"], ["sh", "-c", 'echo "$0"'], ["notify-send", "-c"]]
+)
+def test_a_field_may_be_a_scripts_argument(before):
+    assert len(Command(command=[*before, "{device}"]).command) == len(before) + 1
+
+
+def test_a_thread_that_hung_in_one_run_does_not_block_the_sink_in_the_next():
+    sink, release = Console(), threading.Event()
+
+    async def hang():
+        with trio.move_on_after(0.05):
+            await sink.in_thread(release.wait)
+
+    async def work():
+        with trio.fail_after(30):
+            return await sink.in_thread(lambda: "done")
+
+    try:
+        trio.run(hang)
+        assert trio.run(work) == "done"
+    finally:
+        release.set()
