@@ -36,6 +36,13 @@ class Device:
             self.say(self.line)
             await trio.sleep(0.01)
 
+    def settings(self):
+        return termios.tcgetattr(self._far)
+
+    def unread(self):
+        """What the device said that no program has read."""
+        return os.read(self._far, 4096)
+
     def received(self):
         with suppress(BlockingIOError):
             return os.read(self._near, 4096)
@@ -43,8 +50,14 @@ class Device:
 
 
 class Ear:
+    """`saving` is set unless a test wants a pipeline that has not yet saved what it was sent."""
+
+    identity = "the tests' source"
+
     def __init__(self):
-        self.where, self.messages = "", []
+        self.where, self.messages, self.retained = "", [], []
+        self.saving = trio.Event()
+        self.saving.set()
 
     @property
     def heard(self):
@@ -59,8 +72,11 @@ class Ear:
     async def connected(self, where):
         self.where = where
 
-    async def send(self, data, topic=""):
-        self.messages.append((data, topic))
+    async def send(self, data, topic="", retained=False):
+        (self.retained if retained else self.messages).append((data, topic))
+
+    async def taken(self):
+        await self.saving.wait()
 
 
 async def until(condition):
@@ -70,9 +86,9 @@ async def until(condition):
 
 
 @asynccontextmanager
-async def listening_to(source):
+async def listening_to(source, ear=None):
     """Gives an `Ear` once the source has connected."""
-    ear = Ear()
+    ear = ear or Ear()
     async with trio.open_nursery() as nursery:
         nursery.start_soon(source.listen, ear)
         await until(lambda: ear.where)

@@ -1,13 +1,13 @@
-"""A connection to an MQTT broker, for sources and sinks alike.
+"""An MQTT broker's settings, and logging in to it, for sources and sinks alike."""
 
-paho speaks the protocol, but trio drives its socket: there is no thread to hand messages over
-from, and a reader that falls behind simply stops reading.
-"""
-
+import hashlib
+import math
+import secrets
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 import trio
@@ -15,21 +15,24 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 
 from streamuncertain.errors import InputError, import_extra
 from streamuncertain.settings import ExistingFile, SettingError, Settings
+from streamuncertain.transports.mqtt_session import (
+    ANSWER_S,
+    KEEPALIVE_S,
+    Message,
+    Session,
+    VersionRefused,
+)
+from streamuncertain.transports.tls import trusting
 
-ANSWER_S = 10.0
-KEEPALIVE_S = 30
-GATHER_S = 0.1
-"""Messages that come faster than this are handed on together, which keeps a busy topic cheap."""
+__all__ = ["Broker", "Message", "Session"]
+
+SESSION_EXPIRY_S = 7 * 86_400
+"""How long the broker is asked to keep messages for a source that has gone."""
+MOST_UNACKNOWLEDGED = 2000
+LARGEST_PACKET = 1_000_000
+"""Under MQTT 5 the broker drops a larger message, which would otherwise be read whole."""
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
-_MOST_AT_ONCE = 5000
-
-
-class Message(NamedTuple):
-    topic: str
-    payload: bytes
-    retained: bool
-    """The broker had kept it from some earlier time."""
 
 
 class Broker(Settings):
@@ -40,6 +43,12 @@ class Broker(Settings):
     )
     username: str | None = Field(None, description="For a broker that asks for a login.")
     password: SecretStr | None = Field(None, description="Best given as `${VARIABLE}`.")
+    client_id: str | None = Field(
+        None,
+        min_length=1,
+        description="For a broker that allows only certain ids. No two connections may share one. "
+        "By default one is made, which for a source stays the same across restarts.",
+    )
     ca_file: ExistingFile | None = Field(
         None,
         description="For `mqtts://`: the certificate that signed the broker's own, if private.",
@@ -69,142 +78,128 @@ class Broker(Settings):
     def where(self) -> str:
         return self.broker
 
+    async def relay(self, topic: str, inlet: Any, most_bytes: int) -> None:
+        """Pass on the first `most_bytes` of each message on a topic, until the connection ends.
+
+        The broker keeps the subscription while we are away, and each message until the pipeline
+        has judged it and saved the outcome.
+        """
+        unacknowledged, due = trio.open_memory_channel[list[int]](math.inf)
+
+        async def subscribe() -> None:
+            await session.subscribe(topic)
+            await inlet.connected(f"{topic} on {self.where}")
+
+        async def acknowledge() -> None:
+            async for packet_ids in due:
+                for _ in range(due.statistics().current_buffer_used):
+                    packet_ids += due.receive_nowait()
+                await inlet.taken()
+                session.acknowledge(packet_ids)
+
+        # A session keeps its old subscriptions, so another topic is another session.
+        async with (
+            self.connect(f"{inlet.identity} {topic}") as session,
+            trio.open_nursery() as tasks,
+        ):
+            tasks.start_soon(subscribe)  # The backlog comes before the broker's answer.
+            tasks.start_soon(acknowledge)
+            while True:
+                messages = await session.receive()
+                for each in messages:
+                    await inlet.send(each.payload[:most_bytes], each.topic, retained=each.retained)
+                if packet_ids := [each.packet_id for each in messages if each.packet_id]:
+                    unacknowledged.send_nowait(packet_ids)
+
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator["Session"]:
-        """If the connection drops, the block ends with an `InputError`."""
-        session = Session(self._client(), self.where)
+    async def connect(
+        self, identity: str | None = None, will: Message | None = None
+    ) -> AsyncIterator[Session]:
+        """If the connection drops, the block ends with an `InputError`.
+
+        With an `identity`, it resumes the session that the broker kept for that identity.
+        The broker publishes `will` if the connection ends other than by leaving the block.
+        """
         try:
-            await session.open()
+            session = await self._log_in(identity, will, is_version_5=True)
+        except VersionRefused:
+            session = await self._log_in(identity, will, is_version_5=False)
+        try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(session.pump)
-                await session.logged_in()
                 yield session
                 nursery.cancel_scope.cancel()
         except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+            first: Exception = failures
+            while isinstance(first, ExceptionGroup):
+                first = first.exceptions[0]
+            raise first from None
         finally:
             session.close()
 
-    def _client(self) -> Any:
+    def _client(self, identity: str | None = None, is_version_5: bool = True) -> Any:
         paho = import_extra("paho.mqtt.client", "mqtt")
-        client = paho.Client(paho.CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        # Every broker must accept 23 letters and digits.
+        digits = hashlib.sha256(identity.encode()).hexdigest() if identity else secrets.token_hex()
+        client = paho.Client(
+            paho.CallbackAPIVersion.VERSION2,
+            client_id=self.client_id or f"streamunc{digits[:14]}",
+            clean_session=None if is_version_5 else identity is None,
+            protocol=paho.MQTTv5 if is_version_5 else paho.MQTTv311,
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
         client.connect_timeout = ANSWER_S
         if self.username is not None:
             client.username_pw_set(
                 self.username, self.password and self.password.get_secret_value()
             )
         if self.broker.startswith("mqtts"):
-            try:
-                client.tls_set_context(ssl.create_default_context(cafile=self.ca_file))
-            except OSError as error:
-                remedy = "`ca_file` must be a certificate in PEM form."
-                raise InputError("cannot be used.", remedy, self.ca_file) from error
+            client.tls_set_context(trusting(self.ca_file))
         return client
 
-
-class Session:
-    """An open connection. Get one from `Broker.connect`."""
-
-    def __init__(self, client: Any, where: str) -> None:
-        self._client, self._where = client, where
-        self._answers: dict[int, Any] = {}
-        """The broker's verdict on each request, by its number; the login is number 0."""
-        self._answered = trio.Event()
-        self._waiting = trio.CancelScope()
-        self._messages: list[Message] = []
-        self._deliver, self._delivered = trio.open_memory_channel[list[Message]](4)
-        client.on_connect = lambda _c, _u, _flags, code, _p: self._answer(0, code)
-        client.on_publish = lambda _c, _u, number, code, _p: self._answer(number, code)
-        client.on_subscribe = lambda _c, _u, number, codes, _p: self._answer(number, codes[0])
-        client.on_message = lambda _c, _u, message: self._keep(message)
-        # With this set, paho leaves all writing to `pump`, which must be woken for it.
-        client.on_socket_register_write = lambda *_: self._waiting.cancel()
-
-    async def publish(self, topic: str, payload: bytes | str, retain: bool = False) -> None:
-        """Returns once the broker has acknowledged it."""
-        number = self._client.publish(topic, payload, qos=1, retain=retain).mid
-        await self._verdict(number, f"publishing to {topic}")
-
-    async def subscribe(self, topic: str) -> None:
-        await self._verdict(self._client.subscribe(topic)[1], f"subscribing to {topic}")
-
-    async def receive(self) -> list[Message]:
-        """The messages that have come, at least one."""
-        return await self._delivered.receive()
-
-    async def open(self) -> None:
-        url = urlsplit(self._where)
-        address = (url.hostname, url.port or _PORTS[url.scheme], KEEPALIVE_S)
+    async def _log_in(
+        self, identity: str | None, will: Message | None, is_version_5: bool
+    ) -> Session:
+        client, url = self._client(identity, is_version_5), urlsplit(self.broker)
+        if will:
+            client.will_set(will.topic, will.payload, qos=1, retain=will.retained)
+        session = Session(client, self.where)
+        options = _version_5_options(is_kept=identity is not None) if is_version_5 else {}
+        port = url.port or _PORTS[url.scheme]
+        dial = partial(client.connect, url.hostname, port, KEEPALIVE_S, **options)
         try:
-            await trio.to_thread.run_sync(self._client.connect, *address, abandon_on_cancel=True)
-        except OSError as error:
-            remedy = "Check the address, and that the broker is running."
-            if isinstance(error, ssl.SSLCertVerificationError):
+            try:
+                await trio.to_thread.run_sync(dial, abandon_on_cancel=True)
+            except OSError as error:
+                raise self._why_unreachable(error) from error
+            await session.log_in()
+        except BaseException:
+            session.close()
+            raise
+        return session
+
+    def _why_unreachable(self, error: OSError) -> InputError:
+        reason, remedy = error.strerror, "Check the address, and that the broker is running."
+        if isinstance(error, ssl.SSLCertVerificationError):
+            reason = error.verify_message.rstrip(".")
+            if "mismatch" in reason:
+                remedy = "In `broker`, give the name that its certificate was made for."
+            elif "expired" in reason or "not yet valid" in reason:
+                remedy = "Check this computer's clock, or renew the certificate."
+            elif self.ca_file:
+                remedy = "`ca_file` must be the certificate that signed the broker's own."
+            else:
                 remedy = "If its certificate is privately signed, give the signer's as `ca_file`."
-            cause = f"cannot connect to {self._where}: {error.strerror or 'no answer'}."
-            raise InputError(cause, remedy) from error
-
-    async def logged_in(self) -> None:
-        await self._verdict(0, "the login")
-
-    async def pump(self) -> None:
-        """Move packets both ways, and keep the connection alive."""
-        client, is_behind = self._client, False
-        while (socket := client.socket()) is not None:
-            self._waiting = trio.move_on_after(0 if is_behind else KEEPALIVE_S / 4)
-            with self._waiting:
-                if client.want_write():
-                    await trio.lowlevel.wait_writable(socket)
-                else:
-                    await trio.lowlevel.wait_readable(socket)
-            has_failed = client.loop_write() or self._read() or client.loop_misc()
-            messages, self._messages = self._messages, []
-            is_behind = len(messages) >= _MOST_AT_ONCE
-            if messages:
-                await self._deliver.send(messages)
-                await trio.sleep(0 if is_behind else GATHER_S)
-            if has_failed:
-                break
-        await trio.sleep(0.1)  # A refused login also closes the socket, and says more.
-        raise InputError(f"the connection to {self._where} has ended.")
-
-    def close(self) -> None:
-        if (socket := self._client.socket()) is not None:
-            self._client.disconnect()
-            self._client.loop_write()
-            socket.close()
-
-    def _read(self) -> bool:
-        """Read until a packet brings no message. Returns whether the connection has failed."""
-        while len(self._messages) < _MOST_AT_ONCE:
-            before = len(self._messages)
-            if self._client.loop_read():
-                return True
-            if len(self._messages) == before and not _has_decrypted(self._client.socket()):
-                break
-        return False
-
-    def _keep(self, message: Any) -> None:
-        with suppress(UnicodeDecodeError):
-            self._messages.append(Message(message.topic, message.payload, bool(message.retain)))
-
-    def _answer(self, number: int, code: Any) -> None:
-        self._answers[number] = code
-        self._answered.set()
-        self._answered = trio.Event()
-
-    async def _verdict(self, number: int, request: str) -> None:
-        with trio.move_on_after(ANSWER_S):
-            while number not in self._answers:
-                await self._answered.wait()
-        if (code := self._answers.pop(number, None)) is None:
-            remedy = "Check that this is an MQTT broker, and whether it needs mqtts://."
-            raise InputError(f"{self._where} did not answer {request}.", remedy)
-        if code.is_failure:
-            remedy = "Check `username` and `password`, and what the broker allows that user."
-            raise InputError(f"{self._where} refused {request}: {str(code).lower()}.", remedy)
+        return InputError(f"cannot connect to {self.where}: {reason or 'no answer'}.", remedy)
 
 
-def _has_decrypted(socket: object) -> bool:
-    """TLS may hold bytes that polling the socket does not show."""
-    return isinstance(socket, ssl.SSLSocket) and socket.pending() > 0
+def _version_5_options(is_kept: bool) -> dict[str, Any]:
+    from paho.mqtt.packettypes import PacketTypes
+    from paho.mqtt.properties import Properties
+
+    properties: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+    properties.SessionExpiryInterval = SESSION_EXPIRY_S if is_kept else 0
+    properties.ReceiveMaximum = MOST_UNACKNOWLEDGED
+    properties.MaximumPacketSize = LARGEST_PACKET
+    return {"clean_start": not is_kept, "properties": properties}

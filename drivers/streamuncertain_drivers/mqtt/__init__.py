@@ -95,6 +95,7 @@ class Mqtt(PositionSource, Broker, TrackOptions):
             await inlet.connected(f"{self.topic} on {self.where}")
             while True:
                 for message in await session.receive():
+                    session.acknowledge([message.packet_id])
                     # A retained message may be years old, and would pass for a sign of life.
                     if not message.retained:
                         # Enough of one that is too long to refuse it, and not to swell a recording.
