@@ -1,9 +1,11 @@
 """How bytes reach a driver: a serial port, named or found, TCP or UDP."""
 
 import re
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Driver, Inlet
@@ -13,6 +15,9 @@ from streamuncertain.transports.polling import Request
 from streamuncertain.transports.serial_link import AUTO, SerialLink
 
 __all__ = ["AUTO", "Linked", "Port"]
+
+_running: dict[int, SerialLink] = {}
+"""The link of each source that is running, by the `id` of its settings, which hold no state."""
 
 
 def _check_port(port: str) -> str:
@@ -47,8 +52,6 @@ class Linked(Driver):
         "for NMEA it is found by listening.",
     )
 
-    _serial: SerialLink = PrivateAttr()
-
     def request(self) -> Request | None:
         """For a device that must be asked: what to write, and every how many seconds."""
         return None
@@ -57,10 +60,17 @@ class Linked(Driver):
         """Whether these bytes can only be from this kind of device. Override to allow `auto`."""
         return False
 
-    def model_post_init(self, context: Any) -> None:
-        super().model_post_init(context)
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        if id(self) in _running:
+            yield
+            return
         bauds = (self.baud,) if self.baud else self.bauds
-        self._serial = SerialLink(self.port or "", bauds, self.recognises)
+        with SerialLink(self.port or "", bauds, self.recognises) as _running[id(self)]:
+            try:
+                yield
+            finally:
+                del _running[id(self)]
 
     @model_validator(mode="after")
     def _check_link(self) -> Self:
@@ -83,4 +93,5 @@ class Linked(Driver):
         elif self.port.startswith("udp://"):
             await listen_udp(self.port, inlet)
         else:
-            await self._serial.listen(inlet, self.request())
+            with self.running():
+                await _running[id(self)].listen(inlet, self.request())

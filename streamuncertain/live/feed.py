@@ -75,6 +75,10 @@ class LiveFeed:
                         connections.start_soon(self._keep_connected, name)
 
     async def _keep_connected(self, name: str) -> None:
+        with self._drivers[name].running():
+            await self._retry(name)
+
+    async def _retry(self, name: str) -> None:
         retry_s, told = FIRST_RETRY_S, ""
         while True:
             inlet = _Inlet(name, self._send, self.connections)

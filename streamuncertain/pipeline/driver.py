@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, ClassVar, Protocol
@@ -142,6 +143,10 @@ class Driver(Plugin):
 
     def prepare(self) -> None:
         """Before a live run: raise `InputError` for what no retry could mend. Opens nothing."""
+
+    def running(self) -> AbstractContextManager[None]:
+        """Surrounds all of a run's calls of `listen`, for state that outlives one connection."""
+        return nullcontext()
 
     @abstractmethod
     def variables(self) -> Kinds:

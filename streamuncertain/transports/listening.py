@@ -14,6 +14,7 @@ LISTEN_S = 1.3
 """Long enough to hear a device that speaks once a second."""
 
 _ENOUGH_BYTES = 8192
+# $GPGLL,4916.45,N,12311.12,W,225444,A*31
 _SENTENCE = re.compile(rb"[$!](([A-Z][A-Z0-9]{2,7}),[ -#%-)+-~]{0,240})\*([0-9A-Fa-f]{2})")
 
 
@@ -28,10 +29,10 @@ def nmea_addresses(heard: bytes) -> list[str]:
     )
 
 
-async def hear(port: PolledPort, enough: Callable[[bytes], bool], patience_s: float) -> bytes:
-    """What the port says in a short while, if it begins to within `patience_s`."""
+async def hear(port: PolledPort, enough: Callable[[bytes], bool], first_byte_s: float) -> bytes:
+    """What the port says in a short while, if it begins to within `first_byte_s`."""
     heard = b""
-    with trio.move_on_after(patience_s):
+    with trio.move_on_after(first_byte_s):
         heard = await port.receive()
     with trio.move_on_after(LISTEN_S):
         while 0 < len(heard) < _ENOUGH_BYTES and not enough(heard):
@@ -43,12 +44,12 @@ async def find_baud(
     port: PolledPort,
     bauds: Sequence[int],
     recognises: Callable[[bytes], bool],
-    patience_s: float = LISTEN_S,
+    first_byte_s: float = LISTEN_S,
 ) -> tuple[int | None, bytes]:
     """The rate at which the port makes sense, if any, and what was last heard."""
     heard = b""
     for baud in bauds:
         port.set_baud(baud)
-        if recognises(heard := await hear(port, recognises, patience_s) or heard):
+        if recognises(heard := await hear(port, recognises, first_byte_s) or heard):
             return baud, heard
     return None, heard

@@ -2,6 +2,7 @@
 
 import errno
 import socket
+import sys
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -58,14 +59,20 @@ async def listen_udp(url: str, inlet: Inlet) -> None:
     host, port = split_address(url)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with trio.socket.socket(family, socket.SOCK_DGRAM) as receiver:
-        if host == "0.0.0.0":  # Broadcasts reach every listener, so a chart plotter can share them.
+        # A broadcast reaches every listener. Any other datagram reaches only one of them, so any
+        # other address is not shared.
+        if host.endswith(".255"):
             receiver.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            host = "0.0.0.0" if sys.platform == "win32" else host  # Windows binds no broadcast.
         try:
             await receiver.bind((host, port))
         except OSError as error:
             remedy = f"Name this computer, not the sender: udp://0.0.0.0:{port}"
             if error.errno == errno.EADDRINUSE:
-                remedy = "Close the program that is using this port, or send to another."
+                remedy = (
+                    "Close the program that is using this port, or send to another. To share "
+                    f"broadcasts with it, name their address, as in udp://192.168.1.255:{port}"
+                )
             raise InputError(f"cannot listen on {url}: {_reason(error)}.", remedy) from error
         await inlet.connected(url)
         while True:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from weakref import WeakSet
+from typing import Self
 
 import trio
 
@@ -17,30 +17,37 @@ from streamuncertain.transports.polling import Request, converse
 from streamuncertain.transports.serial_port import PolledPort, open_port
 
 AUTO = "auto"
-PATIENCE_S = 6.0
+FIRST_BYTE_S = 6.0
 """How long a named port may be silent before the next baud rate is tried."""
 SILENCE_S = 60.0
 """A device that was found and then stays this quiet may have moved to another adapter."""
 LEAVE_ALONE_S = 60.0
 """How long a search passes over a device that said something else: opening resets an Arduino."""
 
-_links: "WeakSet[SerialLink]" = WeakSet()
-"""Those of all configured sources, so that each leaves the others' devices alone."""
+_links: "set[SerialLink]" = set()
+"""Those of all running sources, so that each leaves the others' devices alone."""
 
 
 @dataclass(eq=False)
 class SerialLink:
-    """Outlives each connection, and remembers what helps to make the next."""
+    """Connects a source to its serial device, and remembers the device between connections.
+
+    Inside a `with`, other sources leave its port alone.
+    """
 
     name: str
     bauds: Sequence[int]
     recognises: Callable[[bytes], bool]
     _held: str = ""
     _identity: str = ""
-    _strangers: dict[PortInfo, float] = field(default_factory=dict)
+    _passed_over: dict[PortInfo, float] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
+    def __enter__(self) -> Self:
         _links.add(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _links.remove(self)
 
     async def listen(self, inlet: Inlet, request: Request | None) -> None:
         ports = await trio.to_thread.run_sync(list_ports)
@@ -56,12 +63,12 @@ class SerialLink:
         self, ports: list[PortInfo], inlet: Inlet, request: Request | None
     ) -> None:
         info = self._follow(ports)
-        async with open_port(info.name, self.bauds[0]) as port:
+        async with open_port(info.name, self.bauds[0], beside_writer=True) as port:
             self._held = info.name
             baud: int | None = self.bauds[0]
             heard = b""
             if len(self.bauds) > 1:
-                baud, heard = await find_baud(port, self.bauds, self.recognises, PATIENCE_S)
+                baud, heard = await find_baud(port, self.bauds, self.recognises, FIRST_BYTE_S)
             if baud is None:
                 says = "makes no sense" if heard else "is silent"
                 raise InputError(
@@ -85,13 +92,13 @@ class SerialLink:
     async def _search(self, ports: list[PortInfo], inlet: Inlet, request: Request | None) -> None:
         """Listen to all free ports at once, and keep the first that is recognised."""
         now_s = trio.current_time()
-        self._strangers = {
+        self._passed_over = {
             port: until_s
-            for port, until_s in self._strangers.items()
+            for port, until_s in self._passed_over.items()
             if port in ports and until_s > now_s
         }
         free = [port for port in ports if not self._is_taken(port)]
-        probes = {port: trio.CancelScope() for port in free if port not in self._strangers}
+        probes = {port: trio.CancelScope() for port in free if port not in self._passed_over}
         failures: list[tuple[PortInfo, InputError]] = []
 
         async def probe(info: PortInfo) -> None:
@@ -104,7 +111,7 @@ class SerialLink:
                                 probes[other].cancel()
                             await self._use(port, info, baud, heard, inlet, request)
                         elif heard and not baud:
-                            self._strangers[info] = trio.current_time() + LEAVE_ALONE_S
+                            self._passed_over[info] = trio.current_time() + LEAVE_ALONE_S
             except InputError as error:
                 failures.append((info, error))
 

@@ -4,13 +4,14 @@ import errno
 import os
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import serial
 import trio
 
 from streamuncertain.errors import InputError
+from streamuncertain.transports.port_users import other_users
 
 if sys.platform == "win32":
     _FAILURES: tuple[type[Exception], ...] = (OSError,)
@@ -95,21 +96,55 @@ SerialPort = PolledPort if sys.platform == "linux" else ThreadedPort
 
 
 @asynccontextmanager
-async def open_port(name: str, baud: int) -> AsyncIterator[PolledPort]:
-    """The port, for us alone. Opening and closing can take seconds, so they happen in a thread."""
+async def open_port(name: str, baud: int, beside_writer: bool = False) -> AsyncIterator[PolledPort]:
+    """The port, unless another program has it open. Its settings are put back afterwards.
+
+    `beside_writer` allows a program that only writes, such as one that sends RTK corrections.
+    Opening and closing can take seconds, so they happen in a thread.
+    """
     port = serial.Serial(
         baudrate=baud, timeout=SerialPort.read_timeout_s, write_timeout=2, exclusive=True
     )
     port.port = name
+    closing = ExitStack()
+
+    def open_if_free() -> None:
+        for user in other_users(name):
+            if user.reads or not beside_writer:
+                raise _busy(name, f"{user.program} (process {user.pid})")
+        _open(port, name, closing)
+
     try:
         try:
-            await trio.to_thread.run_sync(port.open)
+            await trio.to_thread.run_sync(open_if_free)
+        except InputError:
+            raise
         except (*_FAILURES, ValueError) as error:
             raise _explain(name, error) from error
         yield SerialPort(port)
     finally:
         with trio.CancelScope(shield=True), suppress(*_FAILURES):
-            await trio.to_thread.run_sync(port.close)
+            await trio.to_thread.run_sync(closing.close)
+
+
+def _open(port: serial.Serial, name: str, closing: ExitStack) -> None:
+    closing.callback(port.close)
+    if sys.platform == "win32":
+        port.open()
+        return
+    # pyserial changes the settings as it opens, so they are read through another descriptor.
+    descriptor = os.open(name, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
+    try:
+        settings = termios.tcgetattr(descriptor)
+        port.open()
+    finally:
+        os.close(descriptor)
+    closing.callback(termios.tcsetattr, port.fileno(), termios.TCSANOW, settings)
+
+
+def _busy(name: str, user: str) -> InputError:
+    remedy = "Close that program. If it is gpsd, share the receiver with `driver: gpsd`."
+    return InputError(f"{name} is busy: {user} has it open.", remedy)
 
 
 def _explain(name: str, error: Exception) -> InputError:
@@ -118,10 +153,7 @@ def _explain(name: str, error: Exception) -> InputError:
     if code in (errno.ENOENT, errno.ENODEV, errno.ENXIO) or "FileNotFoundError" in str(error):
         return InputError(f"there is no port {name}.", f"Plug the device in. {_SEE_DEVICES}")
     if code in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
-        return InputError(
-            f"{name} is busy: another program has it open.",
-            "Close that program. If it is gpsd, share the receiver with `driver: gpsd`.",
-        )
+        return _busy(name, "another program")
     if code in (errno.EACCES, errno.EPERM):
         return InputError(
             f"there is no permission to open {name}.",

@@ -1,13 +1,14 @@
 """Serial ports, TCP and UDP, on pseudo-terminals and loopback sockets."""
 
 import errno
-import gc
 import itertools
 import os
+import socket
+import subprocess
 import termios
 import threading
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 import pytest
 import serial
@@ -18,11 +19,11 @@ from streamuncertain.config.load import load_config
 from streamuncertain.errors import InputError
 from streamuncertain.live import feed as live_feed
 from streamuncertain.live.run import open_live_run
-from streamuncertain.transports import listening, serial_link, serial_port
+from streamuncertain.transports import listening, port_users, serial_link, serial_port
 from streamuncertain.transports.listing import PortInfo
 from streamuncertain_drivers.nmea import Nmea
 from streamuncertain_drivers.sensor import Sensor
-from tests.conftest import free_port
+from tests.conftest import free_port, program
 from tests.devices import Device, Ear, listening_to, until
 from tests.nmea_text import rmc, sentence
 
@@ -36,7 +37,6 @@ def either_path(request, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
-    gc.collect()  # Earlier tests' sources would count as configured.
     monkeypatch.setattr(listening, "LISTEN_S", 0.1)
 
 
@@ -151,16 +151,83 @@ async def test_auto_finds_the_receiver_again_under_a_new_name(ports):
 
 
 async def test_auto_leaves_alone_the_ports_that_others_name_or_hold(ports):
-    with Device(ports / "a", FIX) as a, Device(ports / "b", FIX) as b:
-        _named_but_not_yet_open = Nmea(port=os.path.realpath(a.name))
+    with (
+        Device(ports / "a", FIX) as a,
+        Device(ports / "b", FIX) as b,
+        Nmea(port=os.path.realpath(a.name)).running(),
+    ):
         async with talking(a, b), listening_to(Nmea()) as ear:
             assert ear.where.startswith(b.name)
             assert "no port is free" in await failure_of(Nmea())
 
 
+async def test_a_plan_takes_no_port_until_it_runs_and_keeps_nothing_after(ports, tmp_path):
+    with Device(ports / "gps", FIX) as device:
+        config = tmp_path / "boat.yaml"
+        config.write_text(f"sources:\n  gps: {{driver: nmea, port: {device.name}}}\n")
+        named = load_config(config).sources["gps"]
+        async with talking(device):
+            for source in (Nmea(), named, Nmea()):
+                async with listening_to(source) as ear:
+                    assert ear.where.startswith(device.name)
+    assert named == load_config(config).sources["gps"]
+
+
+@contextmanager
+def another_program(device, flags):
+    """It has the port open without a lock, as most programs do."""
+    port = os.open(device.name, flags | os.O_NOCTTY)
+    with subprocess.Popen(["sleep", "600"], stdin=port) as process:
+        os.close(port)
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("port", ["auto", "named"])
+async def test_a_port_that_another_program_reads_keeps_its_bytes_and_settings(ports, port):
+    with Device(ports / "autopilot") as device, another_program(device, os.O_RDWR) as other:
+        before = device.settings()
+        device.say(FIX)
+        failure = await failure_of(Nmea(port=port.replace("named", device.name)))
+        assert f"is busy: sleep (process {other.pid}) has it open" in failure
+        assert (device.settings(), device.unread()) == (before, FIX)
+
+
+async def test_a_program_that_only_writes_may_share_a_named_port_but_is_never_probed(ports):
+    with Device(ports / "gps", FIX) as device, another_program(device, os.O_WRONLY):
+        assert "is busy" in await failure_of(Nmea())
+        async with talking(device), listening_to(Nmea(port=device.name)) as ear:
+            await until(lambda: FIX in ear.heard)
+
+
+async def test_a_lock_file_counts_while_its_program_runs(ports, tmp_path, monkeypatch):
+    monkeypatch.setattr(port_users, "LOCK_FOLDER", tmp_path)
+    with Device(ports / "gps") as device:
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+            (tmp_path / f"LCK..{device.link.resolve().name}").write_text(f"{other.pid:10}\n")
+            assert "is busy: cat" in await failure_of(Nmea())
+        assert port_users.other_users(device.name) == []
+
+
+def test_lsof_finds_the_other_program_where_there_is_no_proc(ports):
+    program("lsof")
+    with Device(ports / "gps") as device, another_program(device, os.O_RDWR) as other:
+        assert other.pid in [user.pid for user in port_users._from_lsof(device.link.resolve())]
+
+
+async def test_a_search_puts_back_the_settings_of_a_port_that_it_tried(ports):
+    with Device(ports / "autopilot", b"21.5\r\n") as device:
+        before = device.settings()
+        async with talking(device):
+            assert "found no such device" in await failure_of(Nmea())
+        assert device.settings() == before
+
+
 async def test_auto_does_not_keep_resetting_a_device_that_is_something_else(ports):
     source = Nmea(baud=9600)
-    with Device(ports / "arduino", b"21.5\r\n") as device:
+    with Device(ports / "arduino", b"21.5\r\n") as device, source.running():
         async with talking(device):
             await failure_of(source)
         with serial.Serial(device.name, exclusive=True):  # Opening it now would fail as busy.
@@ -169,12 +236,13 @@ async def test_auto_does_not_keep_resetting_a_device_that_is_something_else(port
 
 async def test_a_named_usb_device_is_followed_to_its_new_name(ports, monkeypatch):
     source = Nmea(port=str(ports / "ttyUSB0"), baud=9600)
-    for name in ("ttyUSB0", "ttyUSB1"):
-        with Device(ports / name) as device:
-            listed = [PortInfo(device.name, identity="0403:6001 A50285BI")]
-            monkeypatch.setattr(serial_link, "list_ports", listed.copy)
-            async with listening_to(source) as ear:
-                assert ear.where.startswith(device.name)
+    with source.running():
+        for name in ("ttyUSB0", "ttyUSB1"):
+            with Device(ports / name) as device:
+                listed = [PortInfo(device.name, identity="0403:6001 A50285BI")]
+                monkeypatch.setattr(serial_link, "list_ports", listed.copy)
+                async with listening_to(source) as ear:
+                    assert ear.where.startswith(device.name)
 
 
 async def test_a_device_is_polled(ports, either_path):
@@ -227,6 +295,40 @@ async def test_tcp_ends_when_the_server_does(nursery):
 
 async def test_tcp_says_when_nothing_listens():
     assert "nothing is listening" in await failure_of(Nmea(port=f"tcp://127.0.0.1:{free_port()}"))
+
+
+def sharing_listener(port):
+    """As a chart plotter listens."""
+    listener = socket.socket(type=socket.SOCK_DGRAM)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.settimeout(30)
+    try:
+        listener.bind(("0.0.0.0", port))
+    except OSError:
+        listener.close()
+        raise
+    return listener
+
+
+async def test_udp_neither_takes_datagrams_from_another_listener_nor_loses_them_to_one():
+    port = free_port()
+    source = Nmea(port=f"udp://0.0.0.0:{port}")
+    with sharing_listener(port):
+        assert ".255:" in await failure_of(source)
+    async with listening_to(source):
+        with pytest.raises(OSError, match="in use"):
+            sharing_listener(port)
+
+
+async def test_udp_shares_a_broadcast_address():
+    port = free_port()
+    with sharing_listener(port) as plotter, socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+        async with listening_to(Nmea(port=f"udp://127.255.255.255:{port}")) as ear:
+            sender.sendto(b"for the plotter", ("127.0.0.1", port))
+            sender.sendto(FIX, ("127.255.255.255", port))
+            await until(lambda: ear.heard == FIX)
+        assert {plotter.recv(1000), plotter.recv(1000)} == {b"for the plotter", FIX}
 
 
 async def test_udp_hears_datagrams_and_says_when_its_port_is_taken():
