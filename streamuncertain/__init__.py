@@ -24,10 +24,16 @@ __all__ = [
     "gamma",
     "joint",
     "lognormal",
+    "mixture",
+    "multivariate_normal",
     "normal",
     "poisson",
+    "position",
     "rayleigh",
+    "sample",
     "student_t",
+    "triangular",
+    "truncated",
     "uniform",
     "where",
 ]
@@ -40,7 +46,6 @@ if TYPE_CHECKING:
         Posterior,
         Sprt,
         Uncertain,
-        apply,
         bernoulli,
         beta,
         binomial,
@@ -54,22 +59,29 @@ if TYPE_CHECKING:
         gamma,
         joint,
         lognormal,
+        mixture,
+        multivariate_normal,
         normal,
         poisson,
         rayleigh,
+        sample,
         student_t,
+        triangular,
+        truncated,
         uniform,
         where,
     )
+    from streamuncertain.core.lifting import apply
+    from streamuncertain.models.place import position
 else:
+    _OUTSIDE_CORE = {"apply": "core.lifting", "position": "models.place"}
 
     def __getattr__(name: str) -> object:
-        """Import the core on first use, so that the command starts without numpy."""
+        """Import a name on first use, so that the command starts without numpy."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        core = importlib.import_module("streamuncertain.core")
-        globals().update({public: getattr(core, public) for public in __all__})
-        globals().pop("__getattr__", None)  # It slows every attribute look-up.
+        home = importlib.import_module(f"{__name__}.{_OUTSIDE_CORE.get(name, 'core')}")
+        globals()[name] = getattr(home, name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -1,6 +1,6 @@
 """The Uncertain type: lazy graphs of random variables, decided by sequential tests."""
 
-from streamuncertain.core.conditioning import Posterior
+from streamuncertain.core.conditioning import Posterior, truncated
 from streamuncertain.core.display import describe
 from streamuncertain.core.distributions import (
     bernoulli,
@@ -10,21 +10,24 @@ from streamuncertain.core.distributions import (
     certain,
     exponential,
     from_samples,
-    from_scipy,
     gamma,
     joint,
     lognormal,
+    mixture,
+    multivariate_normal,
     normal,
     poisson,
     rayleigh,
     student_t,
+    triangular,
     uniform,
 )
 from streamuncertain.core.graph import PerRow
 from streamuncertain.core.noise import Key
 from streamuncertain.core.rejection import expected_trials
+from streamuncertain.core.scipy_leaves import from_scipy
 from streamuncertain.core.sprt import Decision, Sprt
-from streamuncertain.core.uncertain import Uncertain, apply, where
+from streamuncertain.core.uncertain import Uncertain, apply, sample, where
 
 __all__ = [
     "Decision",
@@ -47,10 +50,15 @@ __all__ = [
     "gamma",
     "joint",
     "lognormal",
+    "mixture",
+    "multivariate_normal",
     "normal",
     "poisson",
     "rayleigh",
+    "sample",
     "student_t",
+    "triangular",
+    "truncated",
     "uniform",
     "where",
 ]

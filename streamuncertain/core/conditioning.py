@@ -1,28 +1,28 @@
 """`given` and `with_prior`: each picks the cheapest method that gives independent draws."""
 
 import math
+import operator
 from collections.abc import Callable, Hashable
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from streamuncertain.core import families, rejection
 from streamuncertain.core.arrays import Floats
-from streamuncertain.core.density import Density, density_of, family_of, numbers
+from streamuncertain.core.density import Density, as_interval, density_of, family_of
 from streamuncertain.core.distributions import leaf, uniform
 from streamuncertain.core.evaluate import Program
 from streamuncertain.core.families import Family
-from streamuncertain.core.graph import Node, PerRow, common_rows, flatten, substitute
+from streamuncertain.core.graph import ALL_ROWS, Node, PerRow, common_rows, flatten, substitute
 from streamuncertain.core.noise import Key
-from streamuncertain.core.operations import REPLACEMENTS, draw_limit
-from streamuncertain.core.tabulate import tabulate
+from streamuncertain.core.operations import draw_limit
+from streamuncertain.core.tabulate import FEW_LANDMARKS, tabulate
 from streamuncertain.core.uncertain import Uncertain, apply
 from streamuncertain.errors import InputError
 
 Prior: TypeAlias = Uncertain | Density | Callable[[Floats], Floats]
 
-_ABOVE = (REPLACEMENTS[np.greater], REPLACEMENTS[np.greater_equal])
-_BELOW = (REPLACEMENTS[np.less], REPLACEMENTS[np.less_equal])
 _RARE_TRIALS = 100  # Beyond this, truncating a density is preferred to rejection.
 _PILOT_WEIGHT = 200  # The pilot's total weight, in units of its largest, that fixes the bound.
 _PILOT_DRAWS_A_ROW = 2**18
@@ -31,10 +31,12 @@ _PILOT_DRAWS_A_ROW = 2**18
 class Posterior(Uncertain):
     """The result of `given` or `with_prior`."""
 
-    __slots__ = ("_sources",)
+    __slots__ = ("_given", "_sources")
 
     _sources: set[Hashable]
     """The origins of the leaves that it was made from, but not those leaves or their history."""
+    _given: tuple[Uncertain, tuple[Uncertain, ...]]
+    """For a result of `given`: the value before it, and the conditions."""
 
     @property
     def expected_trials(self) -> Any:
@@ -49,18 +51,35 @@ def given(value: Uncertain, evidence: Uncertain) -> Posterior:
             f"the evidence is {type(evidence).__name__}, not an uncertain condition.",
             "Combine conditions with & and |, as in (x > 0) & (x < 5); `and` decides them.",
         )
+    return _given(value, evidence, (evidence,))
+
+
+def _given(value: Uncertain, evidence: Uncertain, conditions: tuple[Uncertain, ...]) -> Posterior:
+    """`evidence` is that all the `conditions` hold. Values given the same ones stay dependent."""
     common_rows((value, evidence))
     observed = _origins(evidence)
     if any(not observed.isdisjoint(getattr(node, "_sources", ())) for node in flatten(value)[0]):
-        raise InputError(
-            "the evidence is about a value as it was before an earlier given() or with_prior().",
-            "Give both at once, as in x.given(a & b), or state the evidence about the result: "
-            "y = x.with_prior(p), then y.given(y > 0).",
-        )
-    cut = _by_truncating(value, evidence)
-    posterior = _by_rejection(value, evidence, "given") if cut is None else cut
-    posterior._sources = observed | _origins(value)
+        if not hasattr(value, "_given"):
+            raise InputError(
+                "the evidence is about a value as it was before an earlier given() or with_prior().",
+                "Give both at once, as in x.given(a & b), or state the evidence about the result: "
+                "y = x.with_prior(p), then y.given(y > 0).",
+            )
+        before, earlier = value._given
+        later = [substitute(condition, {value: lambda _: before}) for condition in conditions]
+        return _given(before, reduce(operator.and_, (*earlier, *later)), (*earlier, *later))
+    cut = _by_truncating(value, evidence, conditions)
+    posterior = _by_rejection(value, evidence, "given", conditions) if cut is None else cut
+    posterior._sources, posterior._given = observed | _origins(value), (value, conditions)
     return posterior
+
+
+def truncated(value: Uncertain, low: Any = -math.inf, high: Any = math.inf) -> Posterior:
+    """A new variable, distributed as this one is between the limits. It can serve as a prior."""
+    evidence = (value >= low) & (value <= high)
+    if (interval := as_interval(evidence)) is None or np.any(interval[1].landmarks[0][1] == 0):
+        return _by_rejection(value, evidence, "truncated", (evidence,))
+    return _inside(value, interval[2], evidence.rows)
 
 
 def with_prior(estimate: Uncertain, prior: Prior, key: Key | None) -> Posterior:
@@ -97,7 +116,8 @@ def _times_prior(estimate: Uncertain, prior: Prior, key: Key | None) -> Posterio
             *(np.where(exact, centre, end) for end in (-np.inf, np.inf))
         )
     posterior = _from_density(product := likelihood.times(belief), rows, key)
-    if rows is None:  # Among many rows, such a one reads as missing and spares the others.
+    # Among rows, one with no mass reads as missing. A long chain is checked when it is drawn.
+    if rows is None and len(product.landmarks) <= FEW_LANDMARKS:
         _require_mass(posterior, product, "the prior rules out every value of the estimate")
     return posterior
 
@@ -154,11 +174,11 @@ def _refuse_where(empty: Any, cause: str) -> None:
         raise InputError(f"{cause}{place}.", "Check the limits and their units.")
 
 
-def _by_truncating(value: Uncertain, evidence: Uncertain) -> Posterior | None:
+def _by_truncating(value: Uncertain, evidence: Uncertain, conditions: Hashable) -> Posterior | None:
     """Truncate the density of the one variable that the evidence bounds, however rare that is."""
-    if (interval := _as_interval(evidence)) is None:
+    if (interval := as_interval(evidence)) is None:
         return None
-    subject, density = interval
+    subject, _, density = interval
     if np.any(density.landmarks[0][1] == 0):  # An exact value has no density to truncate.
         return None
     _refuse_where(density.low >= density.high, "the evidence is impossible")
@@ -171,51 +191,33 @@ def _by_truncating(value: Uncertain, evidence: Uncertain) -> Posterior | None:
             return None
     elif not is_leaf:
         return None
-    key = _key_after(subject, "given")
-    inside = _from_density(density, evidence.rows, key)
-    _require_mass(inside, density, "the evidence is impossible")
-    if key is None:
-        inside._origin = (evidence, "cut")
+    inside = _inside(subject, density, evidence.rows)
+    if type(inside._origin) is not int:
+        inside._origin = (conditions, "truncated")
     if value is subject:
         return inside
-    result = substitute(value, subject, inside)
+    if ALL_ROWS in flatten(value)[1] and inside.rows != subject.rows:
+        return None
+    result = substitute(value, {subject: lambda _: inside})
     if _origins(subject) & _origins(result):
         return None  # The value reads the variable by some other path too.
     return Posterior._of(np.asarray, (result,), result.rows, "given")
 
 
-def _as_interval(evidence: Node) -> tuple[Node, Density] | None:
-    """If the evidence only bounds one variable with a density: that variable, and what is left."""
-    subject, low, high = None, -math.inf, math.inf
-    stack = [evidence]
-    while stack:
-        node = stack.pop()
-        operands = [argument for argument in node._arguments if isinstance(argument, Node)]
-        if node._function is REPLACEMENTS[np.bitwise_and] and len(operands) == 2:
-            stack += operands
-            continue
-        if node._function not in _ABOVE + _BELOW or len(operands) != 1:
-            return None
-        if subject is not None and operands[0] is not subject:
-            return None
-        subject, on_left = operands[0], operands[0] is node._arguments[0]
-        bound = numbers(node._arguments[1 if on_left else 0])
-        if (node._function in _ABOVE) == on_left:
-            low = np.maximum(low, bound)
-        else:
-            high = np.minimum(high, bound)
-    if subject is None or (density := density_of(subject)) is None:
-        return None
-    return subject, density.between(low, high)
+def _inside(subject: Node, density: Density, rows: int | None) -> Posterior:
+    _refuse_where(density.low >= density.high, "the evidence is impossible")
+    inside = _from_density(density, rows, _key_after(subject, "given"))
+    _require_mass(inside, density, "the evidence is impossible")
+    return inside
 
 
-def _by_rejection(value: Uncertain, evidence: Uncertain, label: str) -> Posterior:
+def _by_rejection(value: Uncertain, evidence: Uncertain, label: str, origin: Hashable) -> Posterior:
     rows = common_rows((value, evidence))
     trials = rejection.require_affordable(evidence, value)
     draw = rejection.Rejection(value, evidence, trials, rows)
     records = None if rows is None else PerRow(np.arange(rows))
-    posterior = Posterior._of(draw, (records,), rows, label, (evidence,))
-    pool = draw_limit(flatten(evidence, value)[0], math.inf)
+    posterior = Posterior._of(draw, (records,), rows, label, origin)
+    pool = draw_limit(draw.program, math.inf)
     if np.all(pool == math.inf):
         return posterior
     limited = posterior.limit_draws(pool / (trials.item() if rows is None else trials))
@@ -239,7 +241,7 @@ def _by_weighting(
     kept = apply(_is_kept, chance, log_weight, bound[0] if rows is None else bound, name="kept")
     if np.isnan(bound).any():
         estimate = estimate + np.where(np.isnan(bound), np.nan, 0)
-    return _by_rejection(estimate, kept, "with_prior")
+    return _by_rejection(estimate, kept, "with_prior", (kept,))
 
 
 def _is_kept(chance: Floats, log_weight: Floats, bound: Any) -> Any:

@@ -11,9 +11,11 @@ import numpy as np
 from streamuncertain.core import operations
 from streamuncertain.core.arrays import Floats
 from streamuncertain.core.families import CERTAIN, NORMAL, UNIFORM, Family, special
-from streamuncertain.core.graph import Node, PerRow, flatten
+from streamuncertain.core.graph import ALL_ROWS, LongGraph, Node, PerRow, flatten
 
 _MOST_NODES = 200
+_ABOVE = (operations.greater, operations.greater_equal)
+_BELOW = (operations.less, operations.less_equal)
 _LinearForm = tuple[dict[Node, Any], Any]
 
 
@@ -37,14 +39,17 @@ class Density:
         return np.where((x < low) | (x > high), -np.inf, self.log(x, *rest))
 
     def times(self, other: "Density") -> "Density":
-        split, first, second = len(self.parameters), self.log, other.log
         return Density(
-            lambda x, *values: first(x, *values[:split]) + second(x, *values[split:]),
+            _Product(self._factors() + other._factors()),
             self.parameters + other.parameters,
             np.maximum(self.low, other.low),
             np.minimum(self.high, other.high),
             self.landmarks + other.landmarks,
         )
+
+    def _factors(self) -> tuple[tuple[Callable[..., Any], int], ...]:
+        is_product = isinstance(self.log, _Product)
+        return self.log.factors if is_product else ((self.log, len(self.parameters)),)  # type: ignore[attr-defined]
 
     def stretched(self, factor: Any, offset: Any) -> "Density":
         """The density of `factor * x + offset`."""
@@ -76,6 +81,20 @@ class Density:
         return replace(self, low=low, high=high, landmarks=(*self.landmarks, nearest))
 
 
+@dataclass(frozen=True)
+class _Product:
+    """A sum of log densities, each with its number of parameters. It never nests."""
+
+    factors: tuple[tuple[Callable[..., Any], int], ...]
+
+    def __call__(self, x: Floats, *parameters: Any) -> Any:
+        total, first = None, 0
+        for log, count in self.factors:
+            own = log(x, *parameters[first : (first := first + count)])
+            total = own if total is None else total + own
+        return total
+
+
 def _log_sum(first: Floats, second: Floats) -> Any:
     """np.logaddexp, in functions that numpy vectorises."""
     return np.maximum(first, second) + np.log1p(np.exp(np.fmax(-abs(first - second), -40)))
@@ -95,8 +114,11 @@ def density_of(value: Node) -> Density | None:
     Shifts, multiples and absolute values of these have one too, as has the length of a vector of
     two equally wide normals.
     """
-    nodes = flatten(value)[0]
-    if len(nodes) > _MOST_NODES or not _are_independent(nodes):
+    try:
+        nodes, tables = flatten(value, most=_MOST_NODES)
+    except LongGraph:
+        return None
+    if ALL_ROWS in tables or not _are_independent(nodes):
         return None
     weights, offset = _linear_form(nodes)
     if len(weights) != 1 or family_of(*weights) is NORMAL:
@@ -106,6 +128,31 @@ def density_of(value: Node) -> Density | None:
     if density is None or term is value:
         return density
     return density.stretched(weight, offset) if np.all(weight != 0) else None
+
+
+def as_interval(evidence: Node) -> tuple[Node, Density, Density] | None:
+    """If the evidence only bounds one variable with a density: it, that density, and what is left."""
+    subject, low, high = None, -math.inf, math.inf
+    stack = [evidence]
+    while stack:
+        node = stack.pop()
+        operands = [argument for argument in node._arguments if isinstance(argument, Node)]
+        if node._function is operations.bitwise_and and len(operands) == 2:
+            stack += operands
+            continue
+        if node._function not in _ABOVE + _BELOW or len(operands) != 1:
+            return None
+        if subject is not None and operands[0] is not subject:
+            return None
+        subject, on_left = operands[0], operands[0] is node._arguments[0]
+        bound = numbers(node._arguments[1 if on_left else 0])
+        if (node._function in _ABOVE) == on_left:
+            low = np.maximum(low, bound)
+        else:
+            high = np.minimum(high, bound)
+    if subject is None or (density := density_of(subject)) is None:
+        return None
+    return subject, density, density.between(low, high)
 
 
 def _are_independent(nodes: list[Node]) -> bool:
@@ -125,6 +172,9 @@ def _density_of_term(term: Node) -> Density | None:
     if term._function is np.absolute:
         signed = density_of(term._arguments[0])
         return signed and signed.folded()
+    if hasattr(term._function, "density"):  # It is tabulated, and has kept what it came from.
+        kept: Density = term._function.density(*map(numbers, term._arguments[1:]))
+        return kept
     family = family_of(term)
     if family is None or family.log_density is None or family.extent is None:
         return None

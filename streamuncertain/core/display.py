@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamuncertain.core.graph import Array, Node, PerRow
+from streamuncertain.core.graph import ALL_ROWS, Array, Node, PerRow
 from streamuncertain.core.uncertain import Uncertain, shared_by_rows
 from streamuncertain.errors import InputError, import_extra
 
@@ -25,6 +25,8 @@ def describe(value: Uncertain) -> str:
     while stack and len(lines) < _MOST_LINES:
         item, depth = stack.pop()
         indent = "  " * depth
+        if item is ALL_ROWS:
+            continue
         if not isinstance(item, Node):
             lines.append(indent + _constant(item))
         elif item._function is shared_by_rows:
@@ -36,15 +38,16 @@ def describe(value: Uncertain) -> str:
             lines.append(f"{indent}{marks[item]} again")
         else:
             first_line[item] = len(lines)
-            lines.append(indent + _title(item))
+            lines.append(indent + title(item))
             if item._origin is None:
                 stack += [(argument, depth + 1) for argument in reversed(item._arguments)]
             else:
-                stack += [(part, depth + 1) for part in getattr(item._function, "parts", ())]
+                uncertain = [a for a in item._arguments[::-1] if isinstance(a, Node)]
+                stack += [(part, depth + 1) for part in getattr(item._function, "parts", uncertain)]
     return "\n".join([*lines, "…"] if stack else lines)
 
 
-def _title(node: Node) -> str:
+def title(node: Node) -> str:
     if not isinstance(node._label, tuple):
         return str(node._label or getattr(node._function, "__name__", "function"))
     family, name = node._label
@@ -81,7 +84,20 @@ def _summary(draws: Array) -> str:
     low, median, high = np.quantile(known, [0.025, 0.5, 0.975], method="inverted_cdf").tolist()
     style = _number_style(high - low) if draws.dtype.kind == "f" else ""
     text = f"median {median:{style}}, 95% from {low:{style}} to {high:{style}}"
-    return text if len(known) == len(draws) else f"{text}, NaN {1 - len(known) / len(draws):.1%}"
+    unknown = len(draws) - len(known)
+    return f"{text}, NaN in {unknown:,} of {len(draws):,} draws" if unknown else text
+
+
+def formatted(value: Uncertain, style: str) -> str:
+    """The mean ± the standard deviation, or a condition's probability, in a number's format."""
+    shown = value if value.rows is None else value[:_ROWS_SHOWN]
+    if (kind := shown.sample(1, seed=0).dtype.kind) not in "fiub":
+        return format(repr(value), style)
+    parts = [shown.mean(seed=0)] if kind == "b" else [shown.mean(seed=0), shown.std(seed=0)]
+    texts = [" ± ".join(format(n, style) for n in row) for row in np.column_stack(parts)]
+    if value.rows is None:
+        return texts[0]
+    return f"[{', '.join(texts)}{', …' * (value.rows > _ROWS_SHOWN)}]"
 
 
 def _first_rows(value: Uncertain) -> Array:

@@ -1,32 +1,38 @@
-"""The leaves of a graph. A parameter is a number, or an array with one number per row.
+"""The leaves of a graph.
 
+A parameter is a number, an array with one number per row, or uncertain.
 A NaN among per-row parameters is missing data, and gives that row NaN draws.
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamuncertain.core import families
+from streamuncertain.core.covariance import covariance_factor
 from streamuncertain.core.families import Family
-from streamuncertain.core.graph import Array, PerRow, as_argument, common_rows
+from streamuncertain.core.graph import NO_NOISE, Array, Node, PerRow, as_argument, common_rows
 from streamuncertain.core.noise import Key, stream_named
 from streamuncertain.core.operations import widened
 from streamuncertain.core.uncertain import Sampler, Uncertain, apply
 from streamuncertain.errors import InputError
 
-_Rule = tuple[str, Callable[[Any], Any]]
-_FINITE: _Rule = ("finite", lambda x: abs(x) < math.inf)
-_SPREAD: _Rule = ("0 or more", lambda x: x >= 0)
-_POSITIVE: _Rule = ("above 0 and finite", lambda x: (x > 0) & (x < math.inf))
-_PROBABILITY: _Rule = ("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
-_MEAN_COUNT: _Rule = ("between 0 and 10¹²", lambda x: (x >= 0) & (x <= 1e12))
-_COUNT: _Rule = ("a whole number, at most 10¹²", lambda x: _MEAN_COUNT[1](x) & (x % 1 == 0))
+Parameter: TypeAlias = "ArrayLike | Uncertain"
+
+_HOLDS: dict[str, Callable[[Any], Any]] = {
+    (_FINITE := "finite"): lambda x: abs(x) < math.inf,
+    (_SPREAD := "0 or more"): lambda x: x >= 0,
+    (_POSITIVE := "above 0 and finite"): lambda x: (x > 0) & (x < math.inf),
+    (_PROBABILITY := "between 0 and 1"): lambda x: (x >= 0) & (x <= 1),
+    (_MEAN_COUNT := "between 0 and 10¹²"): lambda x: (x >= 0) & (x <= 1e12),
+    (_COUNT := "a whole number, at most 10¹²"): lambda x: (x >= 0) & (x <= 1e12) & (x % 1 == 0),
+}
 
 
 def leaf(family: Family, key: Key | None, *parameters: Any, kind: Any = Uncertain) -> Any:
@@ -35,22 +41,37 @@ def leaf(family: Family, key: Key | None, *parameters: Any, kind: Any = Uncertai
     if key is not None and key.record is not None:
         records = PerRow(np.array(key.record, np.uint64))
     rows = common_rows((records, *parameters))
-    if records is None and any(type(parameter) is PerRow for parameter in parameters):
+    uncertain = any(isinstance(parameter, Node) for parameter in parameters)
+    if records is None and (uncertain or any(type(each) is PerRow for each in parameters)):
         count = 1 if rows is None else rows
         records = PerRow(np.zeros(count, np.uint64) if key else np.arange(count, dtype=np.uint64))
         records.rows = rows
     origin = object() if key is None else stream_named(f"{family.name} {key.name}")
+    if uncertain:  # Its label names no family, since it no longer has the family's density.
+        draw = functools.partial(_draw, family)
+        return kind._of(draw, (records, *parameters), rows, family.name, origin)
     label = (family, key and key.name)
     return kind._of(family.draw, (records, *parameters), rows, label, origin)
 
 
-def _parameter(name: str, value: Any, rule: _Rule) -> Any:
-    if isinstance(value, Uncertain):
+def _draw(family: Family, *arguments: Any) -> Array:
+    return family.draw(*arguments)
+
+
+def _checked_draws(name: str, rule: str, draws: Array) -> Array:
+    draws = np.asarray(draws, float)
+    if (wrong := ~_HOLDS[rule](draws) & ~np.isnan(draws)).any():
         raise InputError(
-            f"{name} must be a number or an array, not an uncertain value.",
-            "Build it from operators instead, as in: mean + sigma * normal(0, 1).",
+            f"{name} was drawn as {draws[wrong][0]:.3g}, but must be {rule}.",
+            "Give it a distribution within that range, such as lognormal, beta or truncated(…).",
         )
-    demand, holds = rule
+    return draws
+
+
+def _parameter(name: str, value: Any, demand: str) -> Any:
+    if isinstance(value, Uncertain):
+        return apply(functools.partial(_checked_draws, name, demand), value, name=name)
+    holds = _HOLDS[demand]
     numbers = np.asarray(value, float)
     if not numbers.ndim:
         if not holds(number := float(numbers)):
@@ -63,7 +84,7 @@ def _parameter(name: str, value: Any, rule: _Rule) -> Any:
     return argument
 
 
-def _leaf(family: Family, key: Key | None, **parameters: tuple[Any, _Rule]) -> Uncertain:
+def _leaf(family: Family, key: Key | None, **parameters: tuple[Any, str]) -> Uncertain:
     checked = [_parameter(name, *parameter) for name, parameter in parameters.items()]
     value: Uncertain = leaf(family, key, *checked)
     return value
@@ -72,65 +93,84 @@ def _leaf(family: Family, key: Key | None, **parameters: tuple[Any, _Rule]) -> U
 _UNNAMED_NORMAL = (families.NORMAL, None)
 
 
-def normal(mean: ArrayLike = 0.0, sigma: ArrayLike = 1.0, *, key: Key | None = None) -> Uncertain:
+def normal(mean: Parameter = 0.0, sigma: Parameter = 1.0, *, key: Key | None = None) -> Uncertain:
     plain = key is None and type(mean) is float and type(sigma) is float
     if plain and sigma >= 0 and math.isfinite(mean):  # type: ignore[arg-type, operator]
         # Checking plain numbers through numpy would cost more than deciding on them.
         draw = families.NORMAL.draw
         return Uncertain._of(draw, (None, mean, sigma), None, _UNNAMED_NORMAL, object())
+    if isinstance(mean, Uncertain):  # As a sum it keeps its density, which priors can use.
+        return mean + normal(0.0 if mean.rows is None else np.zeros(mean.rows), sigma, key=key)
     return _leaf(families.NORMAL, key, mean=(mean, _FINITE), sigma=(sigma, _SPREAD))
 
 
-def uniform(low: ArrayLike = 0.0, high: ArrayLike = 1.0, *, key: Key | None = None) -> Uncertain:
-    value = _leaf(families.UNIFORM, key, low=(low, _FINITE), high=(high, _FINITE))
-    if np.greater(low, high).any():
-        raise InputError("low must not be above high.")
-    return value
+def uniform(low: Parameter = 0.0, high: Parameter = 1.0, *, key: Key | None = None) -> Uncertain:
+    _require_rising(low=low, high=high)
+    return _leaf(families.UNIFORM, key, low=(low, _FINITE), high=(high, _FINITE))
+
+
+def triangular(
+    low: Parameter, mode: Parameter, high: Parameter, *, key: Key | None = None
+) -> Uncertain:
+    """Between `low` and `high`, and likeliest at `mode`."""
+    _require_rising(low=low, mode=mode, high=high)
+    family = families.TRIANGULAR
+    return _leaf(family, key, low=(low, _FINITE), mode=(mode, _FINITE), high=(high, _FINITE))
+
+
+def _require_rising(**limits: Any) -> None:
+    for (first, lower), (second, upper) in itertools.pairwise(limits.items()):
+        if isinstance(lower, Uncertain) or isinstance(upper, Uncertain):
+            continue
+        if np.ndim(lower) and np.ndim(upper):
+            common_rows((as_argument(lower), as_argument(upper)))
+        if np.greater(lower, upper).any():
+            raise InputError(f"{first} must not be above {second}.")
 
 
 def student_t(
-    df: ArrayLike, centre: ArrayLike = 0.0, scale: ArrayLike = 1.0, *, key: Key | None = None
+    df: Parameter, centre: Parameter = 0.0, scale: Parameter = 1.0, *, key: Key | None = None
 ) -> Uncertain:
     """Like a normal, with tails that are heavier the fewer the degrees of freedom."""
     family = families.STUDENT_T
     return _leaf(family, key, df=(df, _POSITIVE), centre=(centre, _FINITE), scale=(scale, _SPREAD))
 
 
-def rayleigh(scale: ArrayLike = 1.0, *, key: Key | None = None) -> Uncertain:
+def rayleigh(scale: Parameter = 1.0, *, key: Key | None = None) -> Uncertain:
     """The length of a two-dimensional normal error, with `scale` on each axis."""
     return _leaf(families.RAYLEIGH, key, scale=(scale, _SPREAD))
 
 
-def exponential(scale: ArrayLike = 1.0, *, key: Key | None = None) -> Uncertain:
+def exponential(scale: Parameter = 1.0, *, key: Key | None = None) -> Uncertain:
     """`scale` is the mean."""
     return _leaf(families.EXPONENTIAL, key, scale=(scale, _SPREAD))
 
 
-def gamma(shape: ArrayLike, scale: ArrayLike = 1.0, *, key: Key | None = None) -> Uncertain:
+def gamma(shape: Parameter, scale: Parameter = 1.0, *, key: Key | None = None) -> Uncertain:
     return _leaf(families.GAMMA, key, shape=(shape, _POSITIVE), scale=(scale, _SPREAD))
 
 
-def beta(a: ArrayLike, b: ArrayLike, *, key: Key | None = None) -> Uncertain:
+def beta(a: Parameter, b: Parameter, *, key: Key | None = None) -> Uncertain:
     return _leaf(families.BETA, key, a=(a, _POSITIVE), b=(b, _POSITIVE))
 
 
 def lognormal(
-    mean: ArrayLike = 0.0, sigma: ArrayLike = 1.0, *, key: Key | None = None
+    mean: Parameter = 0.0, sigma: Parameter = 1.0, *, key: Key | None = None
 ) -> Uncertain:
     """`mean` and `sigma` are those of the logarithm."""
     return _leaf(families.LOGNORMAL, key, mean=(mean, _FINITE), sigma=(sigma, _SPREAD))
 
 
-def bernoulli(p: ArrayLike = 0.5, *, key: Key | None = None) -> Uncertain:
+def bernoulli(p: Parameter = 0.5, *, key: Key | None = None) -> Uncertain:
     """A condition that holds with probability `p`."""
     return _leaf(families.BERNOULLI, key, p=(p, _PROBABILITY))
 
 
-def poisson(mean: ArrayLike, *, key: Key | None = None) -> Uncertain:
+def poisson(mean: Parameter, *, key: Key | None = None) -> Uncertain:
     return _leaf(families.POISSON, key, mean=(mean, _MEAN_COUNT))
 
 
-def binomial(n: ArrayLike, p: ArrayLike, *, key: Key | None = None) -> Uncertain:
+def binomial(n: Parameter, p: Parameter, *, key: Key | None = None) -> Uncertain:
     return _leaf(families.BINOMIAL, key, n=(n, _COUNT), p=(p, _PROBABILITY))
 
 
@@ -153,6 +193,7 @@ def categorical(probabilities: ArrayLike, *, key: Key | None = None) -> Uncertai
 def certain(values: ArrayLike, *, key: Key | None = None) -> Uncertain:
     """A value with no uncertainty."""
     value: Uncertain = leaf(families.CERTAIN, key or Key(""), as_argument(values))
+    value._origin = NO_NOISE
     return value
 
 
@@ -187,64 +228,31 @@ def _pick(index: Array, pool: Array) -> Array:
     return np.where(missing, np.nan, picked) if missing.any() else picked
 
 
-def from_scipy(distribution: Any) -> Uncertain:
-    """A scipy.stats distribution with its parameters, such as `scipy.stats.weibull_min(1.5)`."""
-    if hasattr(distribution, "icdf"):
-        return _from_random_variable(distribution)
-    if not hasattr(distribution, "dist"):
-        raise InputError(
-            "from_scipy() takes a frozen, one-dimensional scipy.stats distribution.",
-            "Call it with its parameters, as in: scipy.stats.gamma(2.0)",
-        )
-    name, named = distribution.dist.name, tuple(distribution.kwds)
-    given = len(distribution.args)
-    parameters = (*distribution.args, *distribution.kwds.values())
-    if np.isnan(distribution.support()).any():
-        raise InputError(f"scipy's {name} does not allow the parameters {parameters}.")
-
-    def call(method: str, *values: Any, **options: Any) -> Any:
-        split = len(values) - len(parameters) + given
-        options.update(zip(named, values[split:], strict=True))
-        return getattr(distribution.dist, method)(*values[:split], **options)
-
-    def extent(*values: Any) -> tuple[Any, Any, Any, Any]:
-        lower, middle, upper = (call("ppf", share, *values) for share in (0.16, 0.5, 0.84))
-        return *call("support", *values), middle, (upper - lower) / 2
-
-    def draw(span: Any, stream: int, records: Any, *values: Any) -> Any:
-        if records is None:  # scipy's own sampler is often far faster than its quantile function.
-            return sampler._function(span, stream, None)
-        return call("ppf", families.draw_unit(span, stream, records), *values)
-
-    sampler = Uncertain(lambda rng, n: distribution.rvs(size=n, random_state=rng))
-    continuous = hasattr(distribution.dist, "logpdf")
-    log_density = functools.partial(call, "logpdf") if continuous else None
-    family = Family(f"scipy {name}", draw, log_density, extent)
-    value: Uncertain = leaf(family, None, *map(as_argument, parameters))
-    return value
+def mixture(
+    components: Sequence[Any], weights: ArrayLike | None = None, *, key: Key | None = None
+) -> Uncertain:
+    """One of these values in each draw, in proportion to weights of shape (k,) or (rows, k)."""
+    weights = np.ones(len(components)) if weights is None else np.asarray(weights, float)
+    if weights.shape[-1:] != (len(components),):
+        raise InputError(f"there are {len(components)} components, but {weights.shape} weights.")
+    rows = common_rows(map(as_argument, components))
+    if rows is not None and weights.ndim == 1:  # Each row makes its own choice.
+        weights = np.tile(weights, (rows, 1))
+    return apply(_choose, categorical(weights, key=key), *components, name="mixture")
 
 
-def _from_random_variable(variable: Any) -> Uncertain:
-    """scipy's newer kind, such as `Normal(mu=1)`, `truncate(…)` or `Mixture(…)`."""
-    low, high = variable.support()
-    if np.ndim(low) or np.isnan(low):
-        raise InputError(
-            "the distribution's parameters must be single numbers that scipy allows.",
-            "For one value per row, use a frozen distribution: scipy.stats.norm(means, sigmas).",
-        )
-    sampler = Uncertain(lambda rng, n: variable.sample(n, rng=rng))
-    extent = [low, high]
-    for part in getattr(variable, "components", [variable]):
-        lower, middle, upper = part.icdf(np.array([0.16, 0.5, 0.84]))
-        extent += [middle, (upper - lower) / 2]
-    family = Family(
-        f"scipy {type(variable).__name__}",
-        sampler._function,
-        variable.logpdf if variable.logpdf(middle) < math.inf else None,  # Infinite if discrete.
-        lambda: tuple(extent),
-    )
-    value: Uncertain = leaf(family, None)
-    return value
+def _choose(index: Array, *components: Any) -> Array:
+    chosen = components[0]
+    for place, component in enumerate(components):
+        chosen = np.where(index == place, component, chosen)
+    return families.missing_where(np.isnan(index), chosen)
+
+
+def multivariate_normal(mean: Parameter, covariance: ArrayLike) -> Uncertain:
+    """Correlated normals, as the rows of one value, which `a, b = …` unpacks."""
+    factor = covariance_factor(np.asarray(covariance, float))
+    errors: Uncertain = normal(np.zeros(len(factor)), 1.0) @ factor.T
+    return errors + mean
 
 
 def joint(sampler: Sampler) -> Any:

@@ -1,7 +1,7 @@
 """The evaluator: runs a flattened graph on (rows × samples) blocks that fit the cache."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextvars import Context
 from itertools import accumulate
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.core.arrays import Ints
-from streamuncertain.core.graph import Array, Node, flatten
+from streamuncertain.core.graph import ALL_ROWS, Array, Node, flatten
 
 BLOCK_CELLS = 32_768
 _LIVE_CELLS = 2**25  # Over all the blocks alive at once: 256 MB.
+_ACROSS_CELLS = 2**18  # For a block of all rows, which would otherwise be only a few draws wide.
 _SMALL_CELLS = 16_384  # Below this over the whole graph, freeing costs more than it saves.
+_NOTHING: dict[Node, Array] = {}
 
 # As `np.errstate`, which would add a twentieth to the time of a decision.
 _WITHOUT_WARNINGS = Context()
@@ -37,37 +39,57 @@ class Span:
 
 
 class Program:
-    """A graph as a list of steps."""
+    """A graph as a list of steps. `known` holds the blocks of nodes that need not be drawn.
 
-    __slots__ = ("_cells", "_last_reader", "nodes", "root", "tables")
+    If it reads across rows, `tallest` is the most rows that a node has, and every block draws all.
+    """
 
-    def __init__(self, root: Node) -> None:
-        self.root = root
-        self.nodes, self.tables = flatten(root)
+    __slots__ = ("_cells", "_known", "_last_reader", "nodes", "root", "tables", "tallest")
+
+    def __init__(self, root: Node, known: dict[Node, Array] = _NOTHING, most: int = 2**29) -> None:
+        self.root, self._known = root, known
+        self.nodes, self.tables = flatten(root, known, most)
         self._last_reader: dict[Node, Node] | None = None
-        self._cells = BLOCK_CELLS
-        if len(self.nodes) * BLOCK_CELLS > _LIVE_CELLS:
-            self._cells = max(16, min(BLOCK_CELLS, _LIVE_CELLS // self._most_alive()))
+        self._cells, self.tallest = BLOCK_CELLS, 0
+        if ALL_ROWS in self.tables:
+            self.tallest = max(node.rows or 1 for node in self.nodes)
+            self._cells = max(_ACROSS_CELLS, 8 * self.tallest)
+        if len(self.nodes) * self._cells > _LIVE_CELLS:
+            self._cells = max(16, min(self._cells, _LIVE_CELLS // self._most_alive()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.root,)
 
     def fits(self, cells: int) -> bool:
-        return cells <= self._cells
+        return cells <= self._cells and not self.tallest
+
+    def fits_draws(self, count: int) -> bool:
+        """Whether so many draws of a single value make one block."""
+        return count * (self.tallest or 1) <= self._cells
 
     def run(self, span: Span, rows: Ints | None = None) -> Array:
         """One block of draws, for the given rows or else all."""
-        return _WITHOUT_WARNINGS.copy().run(self._run, span, rows)
-
-    def _run(self, span: Span, rows: Ints | None) -> Array:
         height = len(rows) if rows is not None else self.root.rows
         shape = (1 if height is None else height, span.count)
         last_reader = self._last_reader
-        if shape[0] * shape[1] * len(self.nodes) > _SMALL_CELLS:
+        if shape[0] * shape[1] * len(self.nodes) > _SMALL_CELLS or self.tallest:
             last_reader = self._last_readers()
-        values: dict[Any, Any] = {}
+        values = _WITHOUT_WARNINGS.copy().run(self._run, span, rows, last_reader)
+        block: Array = values[self.root]
+        if self.tallest and rows is not None and len(block) > 1:
+            block = block[rows]
+        return block if block.shape == shape else np.broadcast_to(block, shape).copy()
+
+    def trace(self, span: Span, rows: Ints | None, nodes: Collection[Node]) -> dict[Node, Array]:
+        """As `run`, but gives the blocks of any of the graph's nodes."""
+        last_reader = self._last_readers() | dict.fromkeys(nodes)
+        values = _WITHOUT_WARNINGS.copy().run(self._run, span, rows, last_reader)
+        return {node: values[node] for node in nodes}
+
+    def _run(self, span: Span, rows: Ints | None, last_reader: Any) -> dict[Any, Any]:
+        values: dict[Any, Any] = self._known.copy()
         for table in self.tables:
-            whole = rows is None or table.rows is None
+            whole = rows is None or table.rows is None or self.tallest
             values[table] = table.array if whole else table.array.take(rows, axis=0)  # type: ignore[arg-type]
         value_of, seed, unnamed = values.get, span.seed, span.unnamed
         for node in self.nodes:
@@ -91,15 +113,14 @@ class Program:
                 for argument in node._arguments:
                     if last_reader.get(argument) is node:
                         values[argument] = None
-        block: Array = values[self.root]
-        return block if block.shape == shape else np.broadcast_to(block, shape).copy()
+        return values
 
     def blocks(self, span: Span, rows: Ints | None = None) -> Iterator[tuple[slice, slice, Array]]:
         """A span of any size, block by block, each with its place among the rows and samples."""
         if rows is None:
             rows = np.arange(1 if self.root.rows is None else self.root.rows)
-        width = max(1, min(span.count, self._cells))
-        height = self._cells // width
+        width = max(1, min(span.count, self._cells // (self.tallest or 1)))
+        height = max(len(rows), 1) if self.tallest else self._cells // width
         for top in range(0, max(len(rows), 1), height):
             down = slice(top, top + height)
             for left in range(0, max(span.count, 1), width):

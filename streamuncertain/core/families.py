@@ -1,6 +1,6 @@
 """The built-in families of distribution: how each is drawn, and its density where it has one.
 
-Parameters arrive as floats or as (rows, 1) arrays.
+Parameters arrive as floats, as (rows, 1) arrays or, if they are uncertain, as blocks of draws.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 
 from streamuncertain.core import noise
 from streamuncertain.core.arrays import Floats
+from streamuncertain.core.counts import count_quantile
 from streamuncertain.core.evaluate import Span
 from streamuncertain.core.graph import Array
 from streamuncertain.core.noise import Records, branch
@@ -85,9 +86,9 @@ def _normal(span: Span, stream: int, records: Records | None, mean: Any, sigma: 
 def _gamma(span: Span, stream: int, records: Records | None, shape: Any, scale: Any) -> Floats:
     records = _ONE_RECORD if records is None else records
     out = np.empty((len(records), span.count))
-    shapes = np.full((len(records), 1), shape)
+    shapes = np.full((len(records), np.shape(shape)[1] if np.ndim(shape) else 1), shape)
     small = shapes < 1
-    noise.fill_gamma(out, stream, records, span.start, (shapes + small).ravel())
+    noise.fill_gamma(out, stream, records, span.start, shapes + small)
     if small.any():  # Gamma(a) is Gamma(a + 1) times U^(1/a).
         out *= np.exp(np.log(draw_unit(span, branch(stream, 0), records)) * (small / shapes))
     out *= scale
@@ -123,7 +124,7 @@ def _inverting(quantile: Callable[..., Any]) -> Callable[..., Array]:
     return draw
 
 
-def _missing_where(missing: Any, draws: Array) -> Array:
+def missing_where(missing: Any, draws: Array) -> Array:
     return np.where(missing, np.nan, draws) if np.any(missing) else draws
 
 
@@ -135,30 +136,31 @@ def count_below(unit: Floats, cumulative: Floats) -> Array:
 
 
 def _categorical(unit: Floats, cumulative: Floats) -> Array:
-    return _missing_where(np.isnan(cumulative[:, -1:]), count_below(unit, cumulative))
-
-
-def _count_quantile(unit: Floats, cdf: Callable[[Floats], Any], mean: Any, most: Any) -> Array:
-    """The least count whose cumulative probability reaches each draw, by bisection."""
-    reach = 9 * np.sqrt(mean) + 30  # Further from the mean than any 52-bit draw goes.
-    low, high = np.floor(np.maximum(mean - reach, -1)), np.ceil(np.minimum(mean + reach, most))
-    if np.ndim(low) == 0 and high - low < unit.size:  # One table serves every draw.
-        cumulative = np.append(cdf(np.arange(low + 1, high)), 1.0)
-        return int(low) + 1 + count_below(unit, cumulative[None])
-    while (high - low > 1).any():
-        middle = np.ceil((low + high) / 2)
-        reached = (cdf(middle) >= unit) | (middle == high)
-        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-    return _missing_where(np.isnan(mean), (high + np.zeros_like(unit)).astype(np.int64))
+    return missing_where(np.isnan(cumulative[:, -1:]), count_below(unit, cumulative))
 
 
 def _poisson(unit: Floats, mean: Any) -> Array:
-    return _count_quantile(unit, lambda count: special().pdtr(count, mean), mean, math.inf)
+    return count_quantile(unit, special().pdtr, (mean,), mean, mean, 0.0)
 
 
 def _binomial(unit: Floats, n: Any, p: Any) -> Array:
-    betainc = special().betainc
-    return _count_quantile(unit, lambda count: betainc(n - count, count + 1, 1 - p), n * p, n)
+    def cdf(count: Floats, n: Any, p: Any) -> Any:
+        return np.where(count < n, special().betainc(n - count, count + 1, 1 - p), 1.0)
+
+    odds = np.divide(p, 1 - p)
+    return count_quantile(unit, cdf, (n, p), n * p, n * odds, odds)
+
+
+def _triangular(unit: Floats, low: Any, mode: Any, high: Any) -> Array:
+    rising = unit * (high - low)
+    below = low + np.sqrt(rising * (mode - low))
+    above = high - np.sqrt((high - low - rising) * (high - mode))
+    draws: Array = np.where(below < mode, below, above)
+    return draws
+
+
+def _log_triangular(x: Any, low: Any, mode: Any, high: Any) -> Any:
+    return np.log(np.fmin(np.divide(x - low, mode - low), np.divide(high - x, high - mode)))
 
 
 def _certain(span: Span, stream: int, records: Records | None, values: Any) -> Array:
@@ -226,7 +228,14 @@ LOGNORMAL = Family(
     lambda mean, sigma: (0.0, math.inf, np.exp(mean), np.exp(mean) * sigma),
     lambda mean, sigma: sigma**2 / 2 - mean - np.log(sigma) - _LOG_ROOT_2PI,
 )
-BERNOULLI = Family("bernoulli", _inverting(lambda unit, p: _missing_where(p != p, unit < p)))
+TRIANGULAR = Family(
+    "triangular",
+    _inverting(_triangular),
+    _log_triangular,
+    lambda low, mode, high: (low, high, mode, (high - low) / 4),
+    lambda low, mode, high: np.log(2 / (high - low)),
+)
+BERNOULLI = Family("bernoulli", _inverting(lambda unit, p: missing_where(p != p, unit < p)))
 CATEGORICAL = Family("categorical", _inverting(_categorical))
 POISSON = Family("poisson", _inverting(_poisson))
 BINOMIAL = Family("binomial", _inverting(_binomial))

@@ -1,7 +1,10 @@
 """The lazy graph: its nodes, and walks over it that never recurse."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from itertools import islice
 from numbers import Number
+from operator import itemgetter
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -12,6 +15,8 @@ from streamuncertain.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 _new = object.__new__
+NO_NOISE = 0
+"""The origin of every leaf that is certain."""
 
 
 class PerRow:
@@ -24,6 +29,34 @@ class PerRow:
         self.rows: int | None = len(self.array)
 
 
+class _AllRows(PerRow):
+    def __reduce__(self) -> str:
+        return "ALL_ROWS"
+
+
+ALL_ROWS = _AllRows([0])
+"""The last argument of each node that reads across rows, so it is among such a graph's tables."""
+ALL_ROWS.rows = None
+
+
+class AcrossRows:
+    """The function of a node whose rows depend on other rows, such as a sum or a shift."""
+
+    def __init__(self, function: Callable[..., Array], operands: Iterable[Any]) -> None:
+        self._function = function
+        self._heights = [getattr(operand, "rows", None) for operand in operands]
+
+    def __call__(self, *blocks: Any) -> Array:
+        """Calls the function on arrays of (all rows, samples). A single value has one row."""
+        width = max(np.shape(block)[-1] if np.ndim(block) else 1 for block in blocks)
+        shapes = ((1 if rows is None else rows, width) for rows in self._heights)
+        return np.atleast_2d(self._function(*map(np.broadcast_to, blocks, shapes)))
+
+
+class LongGraph(Exception):
+    """A walk met more nodes than it was allowed."""
+
+
 class Node:
     """A function of its arguments, which are nodes, `PerRow` arrays and constants.
 
@@ -31,12 +64,13 @@ class Node:
     key's name, or else a unique object. A leaf's function also gets a `Span` and a noise stream.
     """
 
-    __slots__ = ("_arguments", "_function", "_label", "_origin", "rows")
+    __slots__ = ("_arguments", "_function", "_history", "_label", "_origin", "rows")
 
     _function: Callable[..., Array]
     _arguments: tuple[Any, ...]
     _origin: Hashable | None
     _label: Any
+    _history: Any  # Set only on nodes whose draws `history.py` keeps.
     rows: int | None
 
     @classmethod
@@ -109,12 +143,17 @@ def common_rows(arguments: Iterable[Any]) -> int | None:
     return rows
 
 
-def flatten(*roots: Node) -> tuple[list[Node], list[PerRow]]:
-    """Every node once, after its arguments; and the per-row arrays that they read."""
+def flatten(
+    root: Node, known: Iterable[Node] = (), most: int = 2**29
+) -> tuple[list[Node], list[PerRow]]:
+    """Every node once, after its arguments; and the per-row arrays that they read.
+
+    The walk stops at `known` nodes, and raises `LongGraph` after about `most`.
+    """
     nodes: list[Node] = []
     tables: list[PerRow] = []
-    seen = set()
-    stack: list[Any] = [*roots[::-1]]
+    seen = {*known}
+    stack: list[Any] = [root]
     while stack:
         item = stack.pop()
         if item is stack:  # A marker: the arguments of the node beneath it are done.
@@ -126,18 +165,58 @@ def flatten(*roots: Node) -> tuple[list[Node], list[PerRow]]:
             arguments = item._arguments
             if item._origin is not None and arguments[0] is None:
                 nodes.append(item)  # A leaf without records has only constants.
+            elif len(seen) > most:
+                raise LongGraph
             elif len(arguments) == 2:
                 stack += (item, stack, arguments[1], arguments[0])
             else:
                 stack += (item, stack, *arguments[::-1])
-        elif type(item) is PerRow:
+        elif type(item) is PerRow or item is ALL_ROWS:
             tables.append(item)
     return nodes, tables
 
 
-def select_rows(root: Node, indices: Ints, rows: int | None) -> Any:
-    """The graph of some rows alone. What all rows share stays the very same node."""
-    nodes, tables = flatten(root)
+def nearest(root: Node, most: int) -> Iterator[Node]:
+    """Up to so many nodes, breadth first."""
+    found, seen = [root], {root}
+    for node in islice(found, most):
+        yield node
+        for argument in node._arguments:
+            if isinstance(argument, Node) and argument not in seen:
+                seen.add(argument)
+                found.append(argument)
+
+
+def select_rows(root: Node, index: Any) -> Any:
+    """Some rows of a value, or one.
+
+    As a rule this copies the graph for those rows alone, which lets the others go undrawn. A graph
+    that reads across rows cannot be cut so, and one that already holds copies would keep doubling:
+    there a node picks the rows from the whole value's draws.
+    """
+    assert root.rows is not None
+    is_array = isinstance(index, np.ndarray) and index.dtype.kind == "i"
+    chosen = index if is_array else np.arange(root.rows)[index]
+    indices, rows = chosen.ravel(), len(chosen) if chosen.ndim else None
+    if is_array or not any(type(node._function) is AcrossRows for node in nearest(root, 8)):
+        nodes, tables = flatten(root)
+        if ALL_ROWS not in tables and not (2 * len(indices) > root.rows and _holds_copies(nodes)):
+            return _copy_rows(nodes, tables, indices, rows)
+    pick = AcrossRows(itemgetter(index if type(index) is slice else indices.copy()), [root])
+    return root._of(pick, (root, ALL_ROWS), rows, "some rows")
+
+
+def _holds_copies(nodes: list[Node]) -> bool:
+    """Leaves with a key are allowed more, since a stream's values often repeat a key."""
+    origins = [node._origin for node in nodes if node._origin is not None and node.rows]
+    if len(set(origins)) == len(origins):
+        return False
+    copies = Counter(origin for origin in origins if origin != NO_NOISE)
+    return any(count >= (64 if type(origin) is int else 2) for origin, count in copies.items())
+
+
+def _copy_rows(nodes: list[Node], tables: list[PerRow], indices: Ints, rows: int | None) -> Any:
+    """What all rows share stays the very same node."""
     selected: dict[Any, Any] = {}
     for table in tables:
         if table.rows is not None:
@@ -146,15 +225,18 @@ def select_rows(root: Node, indices: Ints, rows: int | None) -> Any:
     for node in nodes:
         if node.rows is not None:
             selected[node] = _copy(node, selected, rows)
-    return selected[root]
+    return selected[nodes[-1]]
 
 
-def substitute(root: Node, old: Node, new: Node) -> Any:
-    """The same graph, reading one node in place of another."""
-    replaced: dict[Any, Any] = {old: new}
+def substitute(root: Node, changes: Mapping[Node, Callable[[Any], Node]]) -> Any:
+    """The same graph, reading in place of each of some nodes what its function makes of it."""
+    replaced: dict[Any, Any] = {}
     for node in flatten(root)[0]:
-        if any(argument in replaced for argument in node._arguments):
-            replaced[node] = _copy(node, replaced, common_rows((node, new)))
+        if changed := [argument for argument in node._arguments if argument in replaced]:
+            grown = (replaced[old] for old in changed if replaced[old].rows != old.rows)
+            replaced[node] = _copy(node, replaced, common_rows((node, *grown)))
+        if node in changes:
+            replaced[node] = changes[node](replaced.get(node, node))
     return replaced.get(root, root)
 
 

@@ -144,9 +144,10 @@ def fill_gamma(out: Floats, stream: int, records: Records, start: int, shapes: F
     """Marsaglia and Tsang's squeeze (2000), for shapes of at least 1. A NaN shape gives NaN."""
     for row in range(out.shape[0]):
         counter = _counter(stream, records[row], start)
-        d = shapes[row] - 1 / 3
-        c = 1 / math.sqrt(9 * d)
         for sample in range(out.shape[1]):
+            if sample < shapes.shape[1]:  # There is a shape for each row, or for each draw.
+                d = shapes[row, sample] - 1 / 3
+                c = 1 / math.sqrt(9 * d)
             bits = counter
             counter += _GOLDEN
             while True:

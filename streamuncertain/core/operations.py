@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.core.compiled import elementwise
-from streamuncertain.core.graph import Array, Node
+from streamuncertain.core.evaluate import Program
+from streamuncertain.core.graph import Array
 from streamuncertain.errors import InputError
 
 _BOOL = np.dtype(bool)
 
 
 def require_condition(block: Array) -> Array:
-    if block.dtype is not _BOOL and _known(block).dtype != _BOOL:
+    if block.dtype is not _BOOL and known(block).dtype != _BOOL:
         raise InputError(
             "this value is a number, not a condition, so it is neither true nor false.",
             "Compare it first, as in (x > 0).",
@@ -22,7 +23,7 @@ def require_condition(block: Array) -> Array:
     return block
 
 
-def _known(operand: Any) -> Any:
+def known(operand: Any) -> Any:
     """The operand of a condition. numpy would silently take a NaN for true or false."""
     value = operand
     if type(operand) is np.ndarray:
@@ -40,7 +41,7 @@ def _known(operand: Any) -> Any:
 
 def _refusing_nan(ufunc: np.ufunc) -> Callable[[Any, Any], Any]:
     def function(left: Any, right: Any) -> Any:
-        return ufunc(_known(left), _known(right))
+        return ufunc(known(left), known(right))
 
     function.__name__ = function.__qualname__ = ufunc.__name__  # By which pickle finds it below.
     return function
@@ -54,7 +55,7 @@ logical_xor = _refusing_nan(np.logical_xor)
 
 
 def logical_not(operand: Any) -> Any:
-    return np.logical_not(_known(operand))
+    return np.logical_not(known(operand))
 
 
 def _bitwise(function: np.ufunc, *operands: Any) -> Any:
@@ -75,7 +76,7 @@ def bitwise_or(left: Any, right: Any) -> Any:
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
-    return np.where(_known(condition), if_true, if_false)
+    return np.where(known(condition), if_true, if_false)
 
 
 def widened(values: Array) -> Array:
@@ -136,12 +137,14 @@ def limit_draws(block: Array, draws: Any) -> Array:
     return block
 
 
-def draw_limit(nodes: list[Node], most: Any) -> Any:
+def draw_limit(program: Program, most: Any) -> Any:
     """How many draws of a graph count as independent evidence: a number, or one per row."""
-    for node in nodes:
+    for node in program.nodes:
         if node._function is limit_draws:
             table = node._arguments[1]
             draws = table.array[0, 0] if table.rows is None else table.array[:, 0]
+            if program.tallest:
+                draws = np.min(np.fmin(np.ravel(draws), np.inf), initial=np.inf)
             most = np.minimum(most, np.fmax(draws, 1))
     return most
 

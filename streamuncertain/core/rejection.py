@@ -10,7 +10,7 @@ import numpy as np
 
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.evaluate import BLOCK_CELLS, Program, Span, pages
-from streamuncertain.core.graph import Array, Node, flatten
+from streamuncertain.core.graph import ALL_ROWS, Array, Node, flatten
 from streamuncertain.core.noise import branch, stream_named
 from streamuncertain.core.operations import require_condition
 from streamuncertain.errors import InputError
@@ -47,12 +47,12 @@ def _work(program: Program) -> float:
 def trials_within(*values: Node) -> Any:
     """Trials for one draw of these values, per row: that of their costliest conditioned part."""
     trials = np.ones(1)
-    for node in flatten(*values)[0]:
-        if isinstance(node._function, Rejection):
-            rows = node._arguments[0]
-            trials = np.maximum(
-                trials, node._function.all_trials[0 if rows is None else rows.array]
-            )
+    for nodes, tables in map(flatten, values):
+        for node in nodes:
+            if isinstance(node._function, Rejection):
+                rows = node._arguments[0]
+                own = node._function.all_trials[0 if rows is None else rows.array]
+                trials = np.maximum(trials, own.max(initial=1) if ALL_ROWS in tables else own)
     return trials
 
 
@@ -134,8 +134,8 @@ class Rejection:
 
     def __init__(self, value: Node, evidence: Node, trials: Floats, rows: int | None) -> None:
         self.parts = (evidence, value)
-        self._program = Program(Node._of(_pair, (evidence, value), rows))
-        within = (n._function for n in self._program.nodes if isinstance(n._function, Rejection))
+        self.program = Program(Node._of(_pair, (evidence, value), rows))
+        within = (n._function for n in self.program.nodes if isinstance(n._function, Rejection))
         self.depth: int = 1 + max((inner.depth for inner in within), default=0)
         if self.depth > _MOST_DEPTH:
             raise InputError(
@@ -145,7 +145,7 @@ class Rejection:
             )
         self._trials = np.broadcast_to(trials, 1 if rows is None else rows)
         self.all_trials = self._trials * trials_within(evidence, value)
-        self.work = self._trials.max(initial=1) * _work(self._program)
+        self.work = self._trials.max(initial=1) * _work(self.program)
 
     def __call__(self, span: Span, stream: int, rows: Ints | None) -> Array:
         rows = np.zeros(1, np.int64) if rows is None else rows
@@ -164,7 +164,7 @@ class Rejection:
             needed = (wanted - filled[wanting]) * self._trials[rows[wanting]]
             span.start += span.count
             span.count = int(min(1.1 * needed.min(initial=BLOCK_CELLS) + 64, BLOCK_CELLS))
-            for down, _, block in self._program.blocks(span, rows[wanting]):
+            for down, _, block in self.program.blocks(span, rows[wanting]):
                 if out is None:
                     out = np.empty((len(rows), wanted), block["value"].dtype)
                 at, samples = np.nonzero(block["held"])

@@ -12,7 +12,9 @@ import numpy as np
 from streamuncertain.core.arrays import Bools, Ints
 from streamuncertain.core.compiled import compiled
 from streamuncertain.core.evaluate import BLOCK_CELLS, Program, Span
-from streamuncertain.core.graph import Array, Node
+from streamuncertain.core.graph import Array, LongGraph, Node
+from streamuncertain.core.history import LONG_GRAPH, resume
+from streamuncertain.core.noise import stream_seeded
 from streamuncertain.core.operations import draw_limit, require_condition
 from streamuncertain.errors import InputError
 
@@ -122,9 +124,19 @@ class Sprt:
             accepts = below / (below - above)
         return min(self.most_draws, (accepts * self._upper + (1 - accepts) * self._lower) / drift)
 
-    def decide(self, condition: Node, seed: int) -> Decision:
-        program = Program(condition)
-        limit = draw_limit(program.nodes, self.most_draws) if program.tables else self.most_draws
+    def decide(self, condition: Node, seed: int | None) -> Decision:
+        """`seed` is a noise stream. None stands for a new one, or that of a running value."""
+        program: Program
+        if condition.rows is not None:
+            program = Program(condition)
+        else:
+            try:
+                program = Program(condition, most=LONG_GRAPH)
+            except LongGraph:
+                program = resume(condition, seed)
+        if seed is None:
+            seed = stream_seeded(None)
+        limit = draw_limit(program, self.most_draws) if program.tables else self.most_draws
         if condition.rows is None:
             tally = np.zeros((1, 4), np.int64)
             tally[0, _LIMIT] = limit

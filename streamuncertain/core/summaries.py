@@ -1,66 +1,120 @@
-"""Numbers that summarise a value: its mean and its quantiles."""
+"""Summaries that come from a fixed number of draws: quantiles, intervals and correlations."""
 
-from collections.abc import Sequence
+import math
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.core.display import title
 from streamuncertain.core.evaluate import Program, Span
-from streamuncertain.core.graph import Node
+from streamuncertain.core.graph import Array, Node, common_rows
 from streamuncertain.errors import InputError
 
-_FIRST_DRAWS = 2048
-_MOST_DRAWS = 2**26
-_SORTED_CELLS = 2**17
+_GROUP_CELLS = 2**17
+_ACROSS_GROUP_CELLS = 2**24  # Larger, since every group then draws all the rows.
 
 
-def expected_value(value: Node, seed: int, tolerance: float | None) -> Any:
-    """Double each row's sample until the standard error of its mean is small enough."""
-    if tolerance is not None and not tolerance > 0:
-        raise InputError(f"the tolerance is {tolerance}, but must be above 0.")
-    program = Program(value)
-    rows = np.arange(1 if value.rows is None else value.rows)
-    means, shift, total, squares = np.zeros((4, len(rows)))
-    span = Span(seed, 0, _FIRST_DRAWS, {})
-    with np.errstate(all="ignore"):
-        while len(rows):
-            for down, across, block in program.blocks(span, rows):
-                if span.start == across.start == 0:  # Sums about a draw do not cancel.
-                    shift[rows[down]] = np.nan_to_num(block[:, 0], posinf=0, neginf=0)
-                offsets = block - shift[rows[down], None]
-                total[rows[down]] += offsets.sum(axis=1)
-                squares[rows[down]] += np.einsum("ij,ij->i", offsets, offsets)
-            draws = span.start = span.count = span.start + span.count
-            offset = total[rows] / draws
-            means[rows] = shift[rows] + offset
-            spread = np.sqrt(np.maximum(squares[rows] / draws - offset**2, 0))
-            wanted = tolerance or np.maximum(0.001 * abs(means[rows]), 0.004 * spread)
-            needed = (spread / wanted) ** 2
-            if draws >= 2**16 and (needed > _MOST_DRAWS).any():
-                raise InputError(
-                    f"a mean to within {tolerance} would take {np.nanmax(needed):.1e} draws.",
-                    "Widen the tolerance; if the tails are heavy, use quantile(0.5).",
-                )
-            # Draws that are all alike may be hiding a rare event.
-            enough = max(2**16, 1 / tolerance if tolerance and block.dtype == bool else 0)
-            rows = rows[(needed > draws) | ((spread == 0) & (draws < min(enough, _MOST_DRAWS)))]
-    return means.item() if value.rows is None else means
+def all_rows(value: Node) -> Ints:
+    return np.arange(1 if value.rows is None else value.rows)
+
+
+def explain_nan(program: Program, span: Span, rows: Ints) -> None:
+    """Say where these rows' NaN draws come from, unless they are missing data and so all NaN.
+
+    For a single value that is an error. Among rows it is a warning, which spares the others.
+    """
+    first_draws = Span(span.seed, 0, 64, span.unnamed)
+    row = rows[~np.isnan(program.draw(first_draws, rows)).all(axis=1)][:1]
+    if not len(row):
+        return
+    for _, across, block in program.blocks(span, row):
+        if np.isnan(block).any():
+            draw = Span(span.seed, span.start + across.start + np.isnan(block).argmax(), 1, span.unnamed)
+            blocks = program.trace(draw, row, program.nodes)
+            source = next(node for node, own in blocks.items() if (own != own).any())
+            error = InputError(
+                f"{title(source)} gives NaN in some draws, so this summary is not defined.",
+                "Keep its input in range, as in np.sqrt(x.given(x >= 0)) or "
+                "np.sqrt(np.maximum(x, 0)), or leave those draws out: y.given(~np.isnan(y)).",
+            )
+            if program.root.rows is None:
+                raise error
+            warnings.warn(f"in row {row[0]}, {error}", RuntimeWarning, stacklevel=4)
+            return
+
+
+def _groups(rows: Ints, samples: int, *programs: Program) -> Iterator[Ints]:
+    cells = _ACROSS_GROUP_CELLS if any(program.tallest for program in programs) else _GROUP_CELLS
+    height = max(1, cells // samples)
+    return (rows[top : top + height] for top in range(0, len(rows), height))
+
+
+def _from_sorted(value: Node, seed: int, samples: int, count: int, read: Any) -> Floats:
+    """`count` numbers for each row, which `read` takes from rows of ascending draws."""
+    program, span, rows = Program(value), Span(seed, 0, samples, {}), all_rows(value)
+    found, has_nan = np.empty((count, len(rows))), np.zeros(len(rows), bool)
+    for group in _groups(rows, samples, program):
+        ordered = np.sort(program.draw(span, group))
+        found[:, group], has_nan[group] = read(ordered), np.isnan(ordered[:, -1])
+    if has_nan.any():
+        found[:, has_nan] = np.nan
+        explain_nan(program, span, rows[has_nan])
+    return found
 
 
 def quantile(value: Node, levels: float | Sequence[float], seed: int, samples: int) -> Any:
-    """Order statistics, which are values that can occur; NaN for a row with any NaN draw."""
+    """Order statistics, which are values that can occur."""
     shares = np.asarray(levels, float)
     if not ((shares >= 0) & (shares <= 1)).all() or samples < 1:
         raise InputError(
             f"cannot take the quantile {levels} of {samples} draws.", "For 95%, write 0.95."
         )
     ranks = np.minimum((shares.ravel() * samples).astype(int), samples - 1)
-    program, span = Program(value), Span(seed, 0, samples, {})
-    rows = np.arange(1 if value.rows is None else value.rows)
-    found = np.empty((len(ranks), len(rows)))
-    height = max(1, _SORTED_CELLS // samples)
-    for top in range(0, len(rows), height):
-        ordered = np.sort(program.draw(span, rows[top : top + height]))
-        found[:, top : top + height] = np.where(np.isnan(ordered[:, -1]), np.nan, ordered.T[ranks])
+    found = _from_sorted(value, seed, samples, len(ranks), lambda ordered: ordered.T[ranks])
     shaped = found.reshape(shares.shape + (() if value.rows is None else (value.rows,)))
     return shaped if shaped.ndim else shaped.item()
+
+
+def interval(value: Node, probability: float, seed: int, samples: int) -> Any:
+    """The shortest coverage interval (JCGM 101, 7.7.2)."""
+    if not 0 < probability < 1 or samples < 1:
+        cause = f"cannot take an interval of probability {probability} from {samples} draws."
+        raise InputError(cause, "For 95%, write 0.95.")
+    held = math.ceil(probability * samples)
+
+    @np.errstate(invalid="ignore")
+    def shortest(ordered: Array) -> Array:
+        ordered = np.asarray(ordered, float)
+        widths = np.nan_to_num(ordered[:, held - 1 :] - ordered[:, : samples - held + 1], nan=np.inf)
+        first, rows = widths.argmin(axis=1), np.arange(len(ordered))
+        # The width is flat about its least, so the very least is noisy. Take the middle of those
+        # within about a standard error of it, unless the least is at an end of the range.
+        margin = 1 / math.sqrt(samples - held + 1)
+        near = (widths <= widths[rows, first, None] * (1 + margin)).cumsum(axis=1)
+        middle = (2 * near >= near[:, -1:]).argmax(axis=1)
+        first = np.where((near[:, 0] == 0) & (near[:, -1] == near[:, -2:][:, 0]), middle, first)
+        return np.array([ordered[rows, first], ordered[rows, first + held - 1]])
+
+    found = _from_sorted(value, seed, samples, 2, shortest)
+    return found[:, 0].tolist() if value.rows is None else found
+
+
+def correlation(first: Node, second: Node, seed: int) -> Any:
+    if not isinstance(second, Node):
+        raise InputError(f"a correlation needs two uncertain values, not {type(second).__name__}.")
+    count = common_rows((first, second))
+    programs, rows = (Program(first), Program(second)), np.arange(1 if count is None else count)
+    span, found = Span(seed, 0, 250_000 if count is None else 4000, {}), np.empty(len(rows))
+    for group in _groups(rows, span.count, *programs):
+        a, b = (program.draw(span, group).astype(float) for program in programs)
+        for program, draws in zip(programs, (a, b), strict=True):
+            if (has_nan := np.isnan(draws).any(axis=1)).any():
+                explain_nan(program, span, group[has_nan])
+            draws -= draws.mean(axis=1, keepdims=True)
+        with np.errstate(invalid="ignore"):  # A value that is certain has no correlation.
+            found[group] = np.vecdot(a, b) / np.sqrt(np.vecdot(a, a)) / np.sqrt(np.vecdot(b, b))
+    found = found.clip(-1, 1)
+    return found.item() if count is None else found

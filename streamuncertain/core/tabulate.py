@@ -4,7 +4,9 @@ Between knots the density is taken as exponential, so a posterior is as accurate
 estimate's tail as near its centre.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from streamuncertain.core.density import Density
 from streamuncertain.core.evaluate import Span
 from streamuncertain.core.families import Family, count_below, draw_unit
 from streamuncertain.core.noise import Records
+from streamuncertain.errors import InputError
 
 # Knots, in scales from a centre: close together near it, and reaching far into a heavy tail.
 _SIDE = np.array([0.35, 0.7, 1.1, 1.6, 2.2, 3, 4, 5.6, 8.5, 14, 28, 70, 300, 3e3, 1e5, 1e7])
@@ -25,27 +28,91 @@ _TOLERANCE = 0.01  # On a pessimistic misfit; the CDF is then right to about 0.0
 _ROWS_AT_ONCE = 384
 _LOG_ZERO = -1e300  # Finite, so that differences are never NaN.
 _TABLES = 4
+FEW_LANDMARKS = 4
 
 
 def tabulate(density: Density, rows: int | None) -> tuple[Family, list[Any]]:
     """A family that draws from this density, and its parameters. A row with no mass draws NaN."""
+    if rows is None:
+        return Family("posterior", _DrawOne(density)), []
+    # The density's own numbers travel with the tables, so that a further prior can multiply it.
+    marks = [number for landmark in density.landmarks for number in landmark]
+    numbers = [density.low, density.high, *marks, *density.parameters]
+    family = Family("posterior", _DrawRows(density.log, len(marks)))
+    return family, [*_tables(density, rows)[:_TABLES], *numbers]
+
+
+def log_mass(density: Density, rows: int | None) -> Floats:
+    """The log of each row's integral."""
+    logs: Floats = _tables(density, rows)[_TABLES, :, 0]
+    return logs
+
+
+class _DrawOne:
+    """Draws a single value. It tabulates only then, so a chain of priors tabulates once."""
+
+    def __init__(self, density: Density) -> None:
+        self._density = density
+
+    def density(self) -> Density:
+        return self._density
+
+    @cached_property
+    def _tables(self) -> Floats:
+        tables = _tables(self._density, None)
+        missing = np.isnan(sum(centre + scale for centre, scale in self._density.landmarks))
+        if np.isnan(tables[2, 0, 0]) and not missing and len(self._density.landmarks) > FEW_LANDMARKS:
+            raise InputError("the priors rule out every value.", "Check their limits and units.")
+        return tables[:_TABLES]
+
+    def __call__(self, span: Span, stream: int, records: Records) -> Floats:
+        return _draw(span, stream, records, *self._tables)
+
+
+class _DrawRows:
+    """Draws rows from their tables, which are parameters, so that a slice takes its own."""
+
+    def __init__(self, log: Callable[..., Any], marks: int) -> None:
+        self._log, self._marks = log, marks
+
+    def density(self, *values: Any) -> Density:
+        low, high, *rest = values[_TABLES:]
+        marks, parameters = rest[: self._marks], tuple(rest[self._marks :])
+        landmarks = tuple(zip(marks[::2], marks[1::2], strict=True))
+        return Density(self._log, parameters, low, high, landmarks)
+
+    def __call__(self, span: Span, stream: int, records: Records, *values: Any) -> Floats:
+        return _draw(span, stream, records, *values[:_TABLES])
+
+
+@np.errstate(all="ignore")
+def _tables(density: Density, rows: int | None) -> Floats:
+    """The tables that `_draw` reads and then the log mass, each of shape (rows, segments)."""
     # A single value can afford knots so close that they find a prior's narrow peaks unaided.
     offsets, rows = (_CLOSE_OFFSETS, 1) if rows is None else (_OFFSETS, rows)
-    with np.errstate(all="ignore"):
-        pieces = list(_refine(density, offsets, np.arange(rows)))
-    tables = np.ones((_TABLES, rows, max((found[0].shape[0] for _, found in pieces), default=1)))
+    if len(density.landmarks) > 2 * FEW_LANDMARKS:
+        density = _with_fewer_landmarks(density, rows)
+    pieces = list(_refine(density, offsets, np.arange(rows)))
+    width = max((found[0].shape[0] for _, found in pieces), default=1)
+    tables = np.ones((_TABLES + 1, rows, width))
     for done, found in pieces:
         for table, columns in zip(tables, found, strict=True):
             table[done, : len(columns)] = columns.T
-    # The density's own numbers travel with the tables, so that a further prior can multiply it.
-    extent = [density.low, density.high, *(n for landmark in density.landmarks for n in landmark)]
-    family = Family(
-        "posterior",
-        _draw,
-        lambda x, *values: density.log(x, *values[_TABLES + len(extent) :]),
-        lambda *values: values[_TABLES : _TABLES + len(extent)],
+    return tables
+
+
+def _with_fewer_landmarks(density: Density, rows: int) -> Density:
+    """Keep those where the density is highest, and some from across their range."""
+    column = np.zeros((rows, 1))
+    centres, scales = (
+        np.hstack([number + column for number in numbers])
+        for numbers in zip(*density.landmarks, strict=True)
     )
-    return family, [*tables, *extent, *density.parameters]
+    heights = density.log(np.clip(centres, density.low, density.high), *density.parameters)
+    evenly = np.linspace(0, centres.shape[1] - 1, FEW_LANDMARKS).astype(int)
+    kept = np.hstack([(-heights).argsort()[:, :FEW_LANDMARKS], centres.argsort()[:, evenly]])
+    columns = (np.take_along_axis(each, kept, 1).T[:, :, None] for each in (centres, scales))
+    return replace(density, landmarks=tuple(zip(*columns, strict=True)))
 
 
 # From here to `_draw`, arrays are (knots, rows): numpy is fastest along the longer axis.
@@ -127,11 +194,9 @@ def _fit(
     cumulative /= total
     anchors = np.where(rise > 0, knots[1:], knots[:-1])
     anchors[:, lost] = np.nan
-    return (
-        [cumulative, -fall * total / mass, anchors, np.where(rise > 0, widths, -widths) / drop],
-        misfit,
-        rough,
-    )
+    lengths = np.where(rise > 0, widths, -widths) / drop
+    log_total = np.where(point | lost, -np.inf, np.log(total) + peak)
+    return [cumulative, -fall * total / mass, anchors, lengths, log_total[None]], misfit, rough
 
 
 def _exp(logs: Floats) -> Floats:
@@ -156,7 +221,6 @@ def _draw(
     rates: Floats,
     anchors: Floats,
     lengths: Floats,
-    *_: Any,
 ) -> Floats:
     """Find each draw's segment, and invert the exponential density from its denser end."""
     out = draw_unit(span, stream, records)

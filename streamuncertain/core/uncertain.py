@@ -1,12 +1,14 @@
 """The Uncertain type (Bornholt, Mytkowicz and McKinley, 2014)."""
 
 import functools
+import importlib
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from streamuncertain.core import operations, summaries
+from streamuncertain.core import operations
 from streamuncertain.core.evaluate import Program, Span, pages
 from streamuncertain.core.graph import Array, Node, PerRow, as_argument, common_rows, select_rows
 from streamuncertain.core.noise import Key, stream_seeded
@@ -15,9 +17,15 @@ from streamuncertain.core.sprt import DELTA, ERROR_RATE, Decision, sprt_for
 from streamuncertain.errors import InputError
 
 if TYPE_CHECKING:
+    from streamuncertain.core.budget import Budget
     from streamuncertain.core.conditioning import Posterior, Prior
 
 Sampler = Callable[[np.random.Generator, int], Any]
+
+
+def _module(name: str) -> Any:
+    """One of the modules that build on this one. Each is imported when it is first needed."""
+    return importlib.import_module(f"streamuncertain.core.{name}")
 
 
 def _combine(function: Callable[..., Array], *operands: Any) -> "Uncertain":
@@ -59,6 +67,7 @@ class Uncertain(Node):
     """
 
     __slots__ = ()
+    __pandas_priority__ = 5000  # So that a Series leaves `series + value` to this class.
 
     def __init__(self, sampler: Sampler, *, rows: int | None = None, name: str = "sampler") -> None:
         if not callable(sampler):
@@ -71,11 +80,11 @@ class Uncertain(Node):
         self._origin, self._label, self.rows = object(), name, rows
 
     def sample(self, n: int, seed: int | None = None) -> Array:
-        """Independent draws, of shape (n,) or (rows, n)."""
-        if n < 0 or n != int(n):
-            raise InputError(f"cannot take {n} draws.")
-        draws = Program(self).draw(Span(stream_seeded(seed), 0, int(n), {}))
-        return draws[0] if self.rows is None else draws
+        """Independent draws, of shape (n,) or (rows, n).
+
+        To draw several values together, use `su.sample(a, b, n=n)`: one seed does not join them.
+        """
+        return sample(self, n=n, seed=seed)[0]
 
     def pr(
         self,
@@ -87,14 +96,26 @@ class Uncertain(Node):
         beta: float = ERROR_RATE,
     ) -> Decision:
         """Test whether this condition's probability is above the threshold. See `Sprt`."""
-        return sprt_for(threshold, delta, alpha, beta).decide(self, stream_seeded(seed))
+        stream = None if seed is None else stream_seeded(seed)
+        return sprt_for(threshold, delta, alpha, beta).decide(self, stream)
 
     def expected_value(self, seed: int | None = None, *, tolerance: float | None = None) -> Any:
         """The mean, or a condition's probability, with a standard error of at most `tolerance`.
 
         By default that is 0.1% of the mean or 0.4% of the standard deviation, whichever is more.
+        A mean that cannot be had to that tolerance is an error.
         """
-        return summaries.expected_value(self, stream_seeded(seed), tolerance)
+        return _module("means").expected_value(self, stream_seeded(seed), tolerance)
+
+    mean = expected_value
+
+    def std(self, seed: int | None = None) -> Any:
+        """The standard deviation, with a standard error of about 0.1% (1% for each row)."""
+        return _module("means").std(self, stream_seeded(seed))
+
+    def cdf(self, x: Any, seed: int | None = None, *, tolerance: float = 0.002) -> Any:
+        """The probability of being at most `x`, which is a number or an array."""
+        return (self <= x).expected_value(seed, tolerance=tolerance)
 
     def quantile(
         self, q: float | Sequence[float], seed: int | None = None, *, samples: int | None = None
@@ -105,7 +126,29 @@ class Uncertain(Node):
         """
         if samples is None:
             samples = 50_000 if self.rows is None else 2000
-        return summaries.quantile(self, q, stream_seeded(seed), samples)
+        return _module("summaries").quantile(self, q, stream_seeded(seed), samples)
+
+    def interval(
+        self, probability: float = 0.95, seed: int | None = None, *, samples: int | None = None
+    ) -> tuple[Any, Any]:
+        """The ends of the shortest interval that holds this probability.
+
+        It takes a million draws, or 10,000 for each row. For a central interval, use `quantile`.
+        """
+        if samples is None:
+            samples = 1_000_000 if self.rows is None else 10_000
+        low, high = _module("summaries").interval(self, probability, stream_seeded(seed), samples)
+        return low, high
+
+    def correlation(self, other: "Uncertain", seed: int | None = None) -> Any:
+        """Pearson's correlation with another value, row by row. It takes 250,000 draws, or 4,000."""
+        return _module("summaries").correlation(self, other, stream_seeded(seed))
+
+    def budget(self, seed: int | None = None, **inputs: "Uncertain") -> "Budget":
+        """Where the spread comes from: from each named input, or else from each leaf."""
+        from streamuncertain.core.budget import budget
+
+        return budget(self, inputs, stream_seeded(seed))
 
     def given(self, evidence: "Uncertain") -> "Posterior":
         """This value where the evidence holds. Values given the same evidence stay dependent."""
@@ -144,8 +187,29 @@ class Uncertain(Node):
 
         return as_html(self)
 
+    def __format__(self, style: str) -> str:
+        """`f"{x:.2f}"` is the mean ± the standard deviation."""
+        from streamuncertain.core.display import formatted
+
+        return formatted(self, style) if style else repr(self)
+
     def __bool__(self) -> bool:
+        if _caller_is_a_library():
+            raise _not_an_array()
         return bool(self.pr())
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        """Lets `np.sum([a, b])` work. `np.max([a, b])` goes on to compare, and is refused there."""
+        if dtype != np.dtype(object) and not (dtype is None and _caller_is_a_library()):
+            raise _not_an_array()
+        holder = np.empty((), object)
+        holder[()] = self
+        return holder
+
+    def __len__(self) -> int:
+        if self.rows is None:
+            raise TypeError("this is a single uncertain value, which has no rows")
+        return self.rows
 
     def __float__(self) -> NoReturn:
         raise InputError(
@@ -155,19 +219,13 @@ class Uncertain(Node):
 
     def __getitem__(self, index: Any) -> "Uncertain":
         """Some rows, or one. They remain the same variables: `x[0] - x[0]` is 0."""
-        if self.rows is None:
-            raise TypeError("this is a single uncertain value, which has no rows")
-        if isinstance(index, np.ndarray) and index.dtype.kind == "i":
-            chosen = index
-        else:
-            chosen = np.arange(self.rows)[index]
-        rows = len(chosen) if chosen.ndim else None
-        selected: Uncertain = select_rows(self, chosen.ravel(), rows)
+        len(self)
+        selected: Uncertain = select_rows(self, index)
         return selected
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options or ufunc.nout != 1 or ufunc.signature:
-            return NotImplemented
+            return _module("numpy_functions").ufunc_method(ufunc, method, inputs, options)
         if ufunc is np.equal or ufunc is np.not_equal:
             return _equality(ufunc, *inputs)
         function = REPLACEMENTS.get(ufunc, ufunc)
@@ -177,16 +235,13 @@ class Uncertain(Node):
         return Uncertain._of(function, inputs, self.rows)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
-        if function is np.where:
-            return where(*arguments)
-        name = function.__name__
-        if function not in (np.clip, np.round, np.around, np.nan_to_num):
-            raise TypeError(
-                f"np.{name} does not take an uncertain value. If it works draw by draw, write "
-                f"apply(lambda x: np.{name}(x, …), value). To summarise, give it value.sample(n)."
-            )
-        call = functools.partial(_call_with_keywords, function, tuple(options))
-        return apply(call, *arguments, *options.values(), name=name)
+        return _module("numpy_functions").call(function, arguments, options)
+
+    def __matmul__(self, other: Any) -> Any:
+        return np.matmul(self, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return np.matmul(other, self)
 
     def __round__(self, digits: int = 0) -> "Uncertain":
         return apply(np.round, self, digits)
@@ -217,6 +272,8 @@ class Uncertain(Node):
 def apply(function: Callable[..., Any], *arguments: Any, name: str | None = None) -> Uncertain:
     """Lift an elementwise function of arrays, which must leave its arguments unchanged.
 
+    This trusts the function. `su.apply`, which is for users, checks it.
+
     It receives uncertain values as (rows, samples) blocks, per-row arrays as (rows, 1) and
     `PerRow` arrays as (rows, ...), for whichever rows are being drawn, perhaps on several threads.
     """
@@ -232,9 +289,35 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Uncertain:
     return apply(operations.where, condition, if_true, if_false)
 
 
-def _call_with_keywords(function: Callable[..., Any], names: tuple[str, ...], *values: Any) -> Any:
-    split = len(values) - len(names)
-    return function(*values[:split], **dict(zip(names, values[split:], strict=True)))
+def sample(*values: Any, n: int, seed: int | None = None) -> tuple[Array, ...]:
+    """`n` joint draws of these values: the same place in each array is the same draw."""
+    if n < 0 or n != int(n):
+        raise InputError(f"cannot take {n} draws.")
+    span, found = Span(stream_seeded(seed), 0, int(n), {}), []
+    for value in values:
+        if not isinstance(value, Uncertain):
+            value = _module("distributions").certain(value)
+        draws = Program(value).draw(span)
+        found.append(draws[0] if value.rows is None else draws)
+    return tuple(found)
+
+
+def _caller_is_a_library() -> bool:
+    """Whether the special method that asks was called from numpy or pandas.
+
+    They treat a list of values as Python objects, and cannot be told otherwise. To order it they
+    would decide `a > b` once, where each draw needs its own answer.
+    """
+    caller = sys._getframe(1).f_back
+    return bool(caller and caller.f_globals.get("__name__", "").startswith(("numpy.", "pandas.")))
+
+
+def _not_an_array() -> InputError:
+    return InputError(
+        "numpy and pandas cannot hold or order uncertain values as they do numbers.",
+        "Join single values as rows first, as in np.max(np.stack([a, b])); compare rows with "
+        "np.maximum(a, b); or take draws with value.sample(n).",
+    )
 
 
 def _on_every_row(operand: Any, rows: int) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.core.covariance import matrix_power
 from streamuncertain.filtering.conjugate import Gamma, Numbers, Prior, of_particles
 
 Name = str | tuple[str, int]
@@ -156,14 +157,3 @@ def times(matrices: Floats, particles: Ints, columns: Floats) -> Floats:
     return np.asarray(np.einsum("nij,jn->in", matrices[particles], columns))
 
 
-def matrix_power(covariances: Floats, power: float) -> Floats:
-    """For 1/2, a factor F with F·Fᵀ = covariance. For -1/2, the same of its pseudo-inverse.
-
-    It works on correlations, so that variables of very different sizes are all resolved.
-    """
-    variances = np.diagonal(covariances, axis1=1, axis2=2)[:, :, None]
-    per_sigma = np.where(variances > 0, variances, np.inf) ** -0.5
-    sizes, axes = np.linalg.eigh(covariances * per_sigma * per_sigma.mT)
-    scales = variances * sizes[:, None]
-    kept = (variances > 0) & (sizes[:, None] > 1e-13)
-    return np.asarray(axes * np.power(scales, power, where=kept, out=np.zeros_like(axes)))

@@ -12,7 +12,8 @@ import numpy as np
 
 from streamuncertain.core import Uncertain, apply, normal, uniform
 from streamuncertain.core.arrays import Floats
-from streamuncertain.filtering.belief import Belief, Name, matrix_power, times
+from streamuncertain.core.covariance import matrix_power
+from streamuncertain.filtering.belief import Belief, Name, times
 
 
 class Path:

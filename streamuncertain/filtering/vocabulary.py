@@ -12,9 +12,9 @@ import numpy as np
 
 from streamuncertain.core import families
 from streamuncertain.core.arrays import Floats
+from streamuncertain.core.covariance import matrix_power
 from streamuncertain.errors import InputError
 from streamuncertain.filtering import laws
-from streamuncertain.filtering.belief import matrix_power
 from streamuncertain.filtering.conjugate import Dirichlet, Gamma, Numbers
 from streamuncertain.filtering.failures import FilterError
 from streamuncertain.filtering.variable import (

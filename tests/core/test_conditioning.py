@@ -271,7 +271,7 @@ def test_a_sum_given_rare_evidence_stays_the_sum_of_its_terms():
 
 def test_evidence_about_an_earlier_value_is_not_silently_ignored():
     x, y = su.normal(), su.normal()
-    for result in (x.given(x > 0), x.given(x > 4), x.with_prior(su.normal(2, 1)) + 1):
+    for result in (x.given(x > 0) + 1, 2 * x.given(x > 4), x.with_prior(su.normal(2, 1)) + 1):
         with pytest.raises(InputError, match="before an earlier"):
             result.given(x < 5)
         assert ((result + y).given(y > 0) > -5).sample(10).all()
@@ -294,3 +294,34 @@ def test_endless_conditioning_is_refused_before_it_hangs():
 
     with pytest.raises(InputError, match="forget its history"):
         forever(su.normal())
+
+
+def test_evidence_can_be_given_in_steps():
+    x, y = su.normal(), su.normal()
+    assert follows(x.given(x > 0).given(x < 1), stats.truncnorm(0, 1).cdf)
+    assert follows(x.given(x > 4).given(x < 4.5), stats.truncnorm(4, 4.5).cdf)
+    a, b = x + y > 0, x - y > 1
+    assert (x.given(a).given(b) - y.given(a).given(b) > 1).sample(500).all()
+    above = x.given(x > y)
+    assert (above.given((above < 1) & (y > 0.5)) > 0.5).sample(500).all()
+
+
+@pytest.mark.parametrize("rows", [False, True])
+def test_a_long_chain_of_priors_matches_numerical_integration(rows):
+    readings = np.append(np.random.default_rng(1).normal(7, 1, 40 if rows else 1200), [-40, 90])
+    value = su.student_t(3, [0.0, 1.0] if rows else 0.0, 10)
+    for reading in readings:
+        value = value.with_prior(su.student_t(3, reading, 1))
+    grid = np.linspace(5, 9, 2001)
+    logs = stats.t.logpdf(grid, 3, 0, 10) - 2 * np.log1p((grid - readings[:, None]) ** 2 / 3).sum(0)
+    assert follows(
+        value[0] if rows else value, integrated(lambda x: np.interp(x, grid, logs), 5, 9)
+    )
+
+
+def test_a_truncated_distribution_is_a_new_variable_with_a_density():
+    x = su.truncated(su.normal(), 1, 3)
+    assert follows(x, stats.truncnorm(1, 3).cdf)
+    assert follows(su.uniform(0, 2).with_prior(x), stats.truncnorm(1, 2).cdf)
+    assert follows(su.truncated(su.normal([0, 1], 1), high=0)[1], stats.truncnorm(-99, -1, 1).cdf)
+    assert set(su.truncated(su.poisson(2.0), 1, 2).sample(99)) == {1, 2}

@@ -138,7 +138,7 @@ def test_a_samplers_draws_do_not_repeat_or_depend_on_how_many_are_taken():
         (lambda: su.normal(0.0, -1.0), "sigma is -1"),
         (lambda: su.normal(np.nan, 1.0), "mean is nan"),
         (lambda: su.normal(0, [1, -2]), "row 1"),
-        (lambda: su.normal(su.normal(), 1), "operators"),
+        (lambda: su.triangular(0, 2, 1), "mode must not be above high"),
         (lambda: su.normal(np.zeros((2, 2))), "one number per row"),
         (lambda: su.normal([1, 2], [1, 2, 3]), "2 rows with 3 rows"),
         (lambda: su.uniform(2, 1), "above high"),

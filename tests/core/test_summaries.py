@@ -1,0 +1,126 @@
+import math
+import warnings
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import streamuncertain as su
+from streamuncertain.core import means
+from streamuncertain.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize(
+    "rare",
+    [
+        su.bernoulli(1e-3),
+        su.normal() > stats.norm.isf(1e-3),
+        su.bernoulli(0.05) & su.bernoulli(0.02),
+        su.categorical([0.999, 0.001]),
+    ],
+)
+def test_a_mean_waits_for_a_rare_event_that_matters(rare):
+    value = su.normal(np.full(16, 100), 1) + rare * 1e5
+    assert value[0].expected_value(seed=3, tolerance=8) == pytest.approx(200, abs=32)
+    own = su.normal(100, 1) + su.bernoulli(np.full(30, 1e-3)) * 1e5
+    assert own.expected_value(seed=1, tolerance=20) == pytest.approx(200, abs=80)
+
+
+def test_a_mean_that_hangs_on_an_event_too_rare_to_draw_is_refused():
+    with pytest.raises(InputError, match="would take"):
+        (su.normal(100, 1) + su.bernoulli(1e-9) * 1e11).expected_value(seed=1)
+
+
+def test_a_guard_that_never_fails_does_not_hold_a_mean_up():
+    x = su.normal(100, 1)
+    assert su.where(x > 0, x, 1e9).mean(seed=1) == pytest.approx(100, abs=0.02)
+    assert su.where(x * x > 0, np.log(x), 0).mean(seed=1) == pytest.approx(4.605, abs=0.001)
+    assert (x - x).mean() == 0
+
+
+@pytest.mark.parametrize("tolerance", [None, 0.5])
+def test_a_mean_that_does_not_exist_is_refused(monkeypatch, tolerance):
+    monkeypatch.setattr(means, "_MOST_DRAWS", 2**18)
+    for seed in range(5):
+        for value in (su.student_t(1), su.normal() / su.normal(), su.student_t(np.ones(3))):
+            with pytest.raises(InputError, match="quantile"):
+                value.expected_value(seed, tolerance=tolerance)
+    with pytest.raises(InputError, match="standard deviation"):
+        su.student_t(2).std(seed=1)
+    assert su.student_t(2, 5).mean(seed=1) == pytest.approx(5, abs=0.08)
+
+
+def test_a_far_tail_is_integrated_or_said_to_be_unseen():
+    assert (su.normal() > 5).expected_value() == pytest.approx(stats.norm.sf(5), rel=1e-3)
+    speeds = np.hypot(su.normal(np.zeros(2), [1, 2]), su.normal(np.zeros(2), [1, 2]))
+    assert (speeds > 12).mean() == pytest.approx(np.exp([-72, -18]), rel=0.01)
+    assert (su.uniform() > 1).mean() == 0
+    assert su.bernoulli(1e-12).mean() == 1e-12
+    product = su.normal() * su.normal()
+    for unseen in (product > 30, np.maximum(product - 30, 0)):
+        with pytest.warns(RuntimeWarning, match="never came"):
+            assert unseen.mean(seed=1) == 0
+    assert (product > 30).mean(seed=1, tolerance=1e-4) == 0
+
+
+def test_nan_draws_are_traced_to_their_source():
+    x = su.normal(1, 0.3)
+    root = np.sqrt(x) + 1
+    assert "NaN in " in repr(root)
+    for summary in (lambda: root.quantile(0.5, 1), root.mean, root.std, root.interval, root.budget):
+        with pytest.raises(InputError, match="sqrt gives NaN"):
+            summary()
+    for mended in (np.sqrt(x.given(x >= 0)) + 1, root.given(~np.isnan(root))):
+        assert mended.quantile(0.5, seed=1) == pytest.approx(2, abs=0.005)
+    with pytest.warns(RuntimeWarning, match="in row 1, sqrt"):
+        found = np.sqrt(su.normal([9, 0], 1)).quantile(0.5, seed=1)
+    assert found == pytest.approx([3, np.nan], abs=0.03, nan_ok=True)
+    with warnings.catch_warnings(action="error"):
+        assert np.isnan(su.normal([1, np.nan], 1).mean()[1])
+
+
+def test_values_sampled_together_are_joint():
+    x, y = su.normal(), su.normal()
+    rows = su.normal(np.zeros(3), 1)
+    b, a, total, each, moved = su.sample(y, x, x + y, rows, rows + x, n=50, seed=1)
+    assert total == pytest.approx(a + b)
+    assert moved == pytest.approx(each + a)
+    assert not np.allclose(a, b)
+
+
+def test_summaries_match_closed_forms():
+    x = su.gamma(3, 2)
+    assert (x.mean(seed=1), x.std(seed=1)) == pytest.approx((6, 12**0.5), rel=0.008)
+    assert x.cdf([1, 6], seed=1) == pytest.approx(stats.gamma(3, scale=2).cdf([1, 6]), abs=0.008)
+    assert su.normal(1e9, [1e-3, 0]).std(seed=1) == pytest.approx([1e-3, 0], rel=0.04)
+    assert x.correlation(x + su.normal(0, 2), seed=1) == pytest.approx(0.75**0.5, abs=0.003)
+    assert su.normal([0, 0], 1).correlation(x, seed=1) == pytest.approx([0, 0], abs=0.07)
+
+
+def test_the_shortest_interval():
+    assert su.exponential().interval(seed=1) == pytest.approx((0, -math.log(0.05)), abs=0.02)
+    assert su.normal().interval(0.9, seed=1) == pytest.approx((-1.645, 1.645), abs=0.01)
+    assert su.poisson(0.5).interval(0.9, seed=1, samples=20_000) == (0, 1)
+    low, high = su.normal([0, 10], 1).interval(seed=1)
+    assert high - low == pytest.approx([3.92, 3.92], abs=0.15)
+
+
+def test_a_value_formats_as_mean_and_standard_deviation():
+    assert f"{su.normal(20, 0.5):.1f}" == "20.0 ± 0.5"
+    assert f"{su.bernoulli(0.3):.0%}" == "30%"
+    assert f"{su.normal([1, 2], 0.1):.1f}" == "[1.0 ± 0.1, 2.0 ± 0.1]"
+    assert f"{su.normal()}" == repr(su.normal())
+
+
+def test_a_budget_gives_each_inputs_part():
+    a, b, c = su.normal(0, 1), su.normal(0, 1), su.uniform(0, 12**0.5)
+    value = 3 * a - 2 * b + c
+    budget = value.budget(seed=1, b=b, a=a)
+    assert list(budget) == ["a", "b", "(the rest)"]
+    assert [each.sigma for each in budget.values()] == pytest.approx([3, 2, 1], rel=0.015)
+    assert budget["a"].share == pytest.approx(9 / 14, abs=0.015)
+    assert list(value.budget(seed=1)) == ["normal(0, 1)", "normal(0, 1) #2", "uniform(0, 3.4641)"]
+    with pytest.raises(InputError, match="same leaf"):
+        value.budget(a=a, twice=2 * a)
