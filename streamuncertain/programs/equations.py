@@ -1,5 +1,6 @@
 """The least solution of a Markov chain's equations, by eliminating one state after another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
@@ -30,10 +31,10 @@ class LowerBound:
         return f"<LowerBound: {self}>"
 
 
-def solve(rows: list[Row], trapped: int, exact: bool) -> tuple[Row, bool] | None:
+def solve(rows: list[Row], trapped: Callable[[int], Row], exact: bool) -> tuple[Row, bool] | None:
     """All that state 0 goes on to earn, and whether that is exact; None if it is too much work.
 
-    A state that can never be left earns 1 under `trapped`. Fractions that grow too long are
+    A state that can never be left earns `trapped(state)`. Fractions that grow too long are
     rounded down, which keeps every result a lower bound, since nothing is negative.
     """
     sources: list[set[int]] = [set() for _ in rows]
@@ -81,11 +82,11 @@ def solve(rows: list[Row], trapped: int, exact: bool) -> tuple[Row, bool] | None
     return _without_self_loop(rows[0] if rows else {}, 0, trapped), exact
 
 
-def _without_self_loop(row: Row, state: int, trapped: int) -> Row:
+def _without_self_loop(row: Row, state: int, trapped: Callable[[int], Row]) -> Row:
     """The geometric series: with a chance q of coming back, all else happens 1 / (1 - q) times."""
     staying = row.pop(state, 0)
     if staying == 1:
-        return {trapped: 1}
+        return trapped(state)
     if staying == 0:
         return row
     visits = 1 / Fraction(1 - staying)

@@ -27,6 +27,7 @@ class Expression(NamedTuple):
     reads: frozenset[str]
     token: Token
     depth: int = 0
+    operands: Sequence["Expression"] = ()
 
     def number(self, state: State) -> Number:
         value: Value = self.evaluate(state)
@@ -77,7 +78,7 @@ def _derived(
     if depth > 2 * MOST_NESTING:
         raise token.error(f"this chains more than {2 * MOST_NESTING} operations.", "Split it.")
     reads = frozenset[str]().union(*(operand.reads for operand in operands))
-    return Expression(evaluate, reads, token, depth)
+    return Expression(evaluate, reads, token, depth, operands)
 
 
 def _shown(value: Value) -> str:

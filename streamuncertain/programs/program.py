@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.files import read_text
 from streamuncertain.programs.chain import Totals, expectations
+from streamuncertain.programs.counters import find_counters
 from streamuncertain.programs.equations import LowerBound
 from streamuncertain.programs.expressions import (
     Expression,
@@ -139,7 +140,9 @@ class Program:
     def _totals(self, text: str, start: Mapping[str, object], most: float = math.inf) -> Totals:
         final = self._quantity(text, start)
         state = self._start(start)
-        return expectations(self._code, state, lambda end: _checked(final, end, most), final.reads)
+        counters = find_counters(self._code, final) if most == math.inf else []
+        checked = partial(_checked, final, most=most)
+        return expectations(self._code, state, checked, final.reads, counters=counters)
 
     def _quantity(self, text: str, start: Mapping[str, object]) -> Expression:
         quantity = parse_expression(str(text))

@@ -116,9 +116,9 @@ def test_the_closed_form_is_refused_where_it_does_not_hold():
 
 
 def test_infinite_state_spaces_give_bounds_that_say_so(low_limit):
-    tosses = parse(GEOMETRIC).wp("i")
-    assert isinstance(tosses, LowerBound) and str(tosses) == "at least 1.99999"
-    assert 2 - Fraction(1, 10**20) < tosses.value < 2
+    tosses = parse(GEOMETRIC).wp("i * i")
+    assert isinstance(tosses, LowerBound) and str(tosses) == "at least 5.99999"
+    assert 6 - Fraction(1, 10**20) < tosses.value < 6
     assert 9.99 < parse("while (x > 0) { {x--} [2/3] {x++} }").ert(x=1).value <= 10
     assert 500 < parse(COUNTDOWN).ert(x=10**6).value <= 2 * 10**6 + 1
     assert isinstance(parse("while (x > 0) { x := x * x }").ert(x=2), LowerBound)
@@ -235,3 +235,74 @@ def test_a_run_that_does_not_end_is_an_error(monkeypatch):
     monkeypatch.setattr(running, "MOST_STEPS", 1000)
     with pytest.raises(InputError, match="did not end"):
         parse("while (true) { skip }").run().steps.sample(1)
+
+
+TOSSES = "repeat { i++; {c := false} [1/2] {c := true} } until (c)"
+
+
+def test_collecting_fifty_coupons_takes_fifty_times_the_harmonic_number():
+    collector = parse(
+        "x := 0; n := 0; while (x < N) { n++; if (x < N) { {x++} [1 - x/N] {skip} } }"
+    )
+    assert collector.wp("n", N=50) == 50 * sum(Fraction(1, k) for k in range(1, 51))
+
+
+@pytest.mark.parametrize(
+    ("text", "quantity", "value"),
+    [
+        (TOSSES, "3 * i / 2 + 1", Fraction(23, 2)),
+        (f"{TOSSES}; i := 1; {TOSSES}", "i", 3),
+        (f"{TOSSES}; {{diverge}} [1/4] {{skip}}", "i", Fraction(21, 4)),
+        (f"{TOSSES}; d := uniform(1..3); observe(d > 1)", "i * d", Fraction(35, 3)),
+        ("j := 0; repeat { d := uniform(1..6); i := i + d; j++ } until (d == 6)", "i + j", 32),
+        (
+            "repeat { d := uniform(1..3); i++ } until (d != 2); observe(d == 1)",
+            "i",
+            Fraction(13, 4),
+        ),
+        ("d := uniform(0..1); if (d) { while (true) { i++ } }", "i", Fraction(5, 2)),
+        ("i := i - 2; i := 2 * i", "i", 6),
+        ("i++", "10 - i", 4),
+    ],
+)
+def test_a_counter_that_no_guard_reads_is_exact(text, quantity, value):
+    assert parse(text).wp(quantity, i=5) == value
+
+
+def test_a_counter_needs_a_start_value_and_may_not_make_the_quantity_negative():
+    with pytest.raises(InputError, match="i has no value"):
+        parse(TOSSES).wp("i")
+    with pytest.raises(InputError, match="may not be negative"):
+        parse(TOSSES).wp("9 - i", i=0)
+
+
+def test_the_likeliest_states_are_explored_first(low_limit):
+    rarely_wide = parse("{y := uniform(1..300)} [1/1000] {y := 0}; while (x + y > 0) { x-- }")
+    assert rarely_wide.wp(x=40).value >= Fraction(999, 1000)
+
+
+@pytest.mark.parametrize(
+    ("text", "quantity", "value"),
+    [
+        (
+            """quake := bernoulli(0.0001); burglary := bernoulli(0.001)
+            line := bernoulli(0.99 - 0.29 * quake)
+            if (quake) { awake := bernoulli(0.8) } else { awake := bernoulli(0.2 + 0.4 * burglary) }
+            observe(awake && line)""",
+            "burglary",
+            Fraction(2969983, 992160802),
+        ),
+        (
+            """clouds := bernoulli(0.5)
+            rain := bernoulli(0.2 + 0.6 * clouds); hose := bernoulli(0.5 - 0.4 * clouds)
+            by_rain := bernoulli(0.9 * rain); by_hose := bernoulli(0.9 * hose)
+            observe(by_rain || by_hose)""",
+            "rain",
+            Fraction(509, 719),
+        ),
+    ],
+)
+def test_the_fractions_that_prodigy_gives_for_its_burglary_and_grass_examples(
+    text, quantity, value
+):
+    assert parse(text).cwp(quantity) == value
