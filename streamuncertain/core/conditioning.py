@@ -61,7 +61,7 @@ def _given(value: Uncertain, evidence: Uncertain, conditions: tuple[Uncertain, .
     if any(not observed.isdisjoint(getattr(node, "_sources", ())) for node in flatten(value)[0]):
         if not hasattr(value, "_given"):
             raise InputError(
-                "the evidence is about a value as it was before an earlier given() or with_prior().",
+                "the evidence is about a value from before an earlier given() or with_prior().",
                 "Give both at once, as in x.given(a & b), or state the evidence about the result: "
                 "y = x.with_prior(p), then y.given(y > 0).",
             )

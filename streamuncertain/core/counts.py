@@ -20,7 +20,9 @@ def count_quantile(
     The probabilities must follow Panjer's recursion: P(k + 1) / P(k) = (a − b·k) / (k + 1).
     """
     cells = np.broadcast_shapes(np.shape(mean), (len(unit), 1))
-    mean, a, b, *columns = (np.full(cells, each, float).ravel() for each in (mean, a, b, *parameters))
+    mean, a, b, *columns = (
+        np.full(cells, each, float).ravel() for each in (mean, a, b, *parameters)
+    )
     draws = unit.reshape(len(mean), -1 if len(mean) else 0)
     missing = np.isnan(mean)
     centre = np.floor(np.where(missing, 0, mean))
@@ -33,10 +35,14 @@ def count_quantile(
         low, high = np.maximum(centre - reach, -1)[:, None], (centre + reach)[:, None] + 0 * draws
         while (high - low > 1).any():
             middle = np.ceil((low + high) / 2)
-            reached = (cdf(middle, *(each[:, None] for each in columns)) >= draws) | (middle == high)
+            reached = (cdf(middle, *(each[:, None] for each in columns)) >= draws) | (
+                middle == high
+            )
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
         found = high.astype(np.int64)
-    return (np.where(missing[:, None], np.nan, found) if missing.any() else found).reshape(unit.shape)
+    return (np.where(missing[:, None], np.nan, found) if missing.any() else found).reshape(
+        unit.shape
+    )
 
 
 @compiled

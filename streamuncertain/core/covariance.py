@@ -10,7 +10,9 @@ def covariance_factor(covariances: Floats) -> Floats:
     """F with F·Fᵀ = covariance, for a user's matrix or a stack of them, which is checked first."""
     shape = covariances.shape
     square = len(shape) >= 2 and shape[-1] == shape[-2] > 0
-    if not square or not np.allclose(covariances, covariances.mT, atol=1e-9 * abs(covariances).max()):
+    if not square or not np.allclose(
+        covariances, covariances.mT, atol=1e-9 * abs(covariances).max()
+    ):
         raise InputError("the covariance must be a square, symmetric matrix of numbers.")
     variances = np.linalg.eigvalsh(covariances)
     if (variances[..., 0] < -1e-12 * variances[..., -1]).any():

@@ -131,7 +131,7 @@ def density_of(value: Node) -> Density | None:
 
 
 def as_interval(evidence: Node) -> tuple[Node, Density, Density] | None:
-    """If the evidence only bounds one variable with a density: it, that density, and what is left."""
+    """If the evidence only bounds a variable with a density: it, the density, and what is left."""
     subject, low, high = None, -math.inf, math.inf
     stack = [evidence]
     while stack:

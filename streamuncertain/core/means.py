@@ -120,12 +120,15 @@ class _Mean:
 
     def _needs_more(self, rows: Ints, draws: int) -> Bools:
         means = self._means[rows]
-        spread = np.sqrt(np.maximum(self._squares[rows] / draws - (self._total[rows] / draws) ** 2, 0))
+        spread = np.sqrt(
+            np.maximum(self._squares[rows] / draws - (self._total[rows] / draws) ** 2, 0)
+        )
         wanted = self._wanted(means, spread)
         needed, search = np.nan_to_num((spread / wanted) ** 2), np.zeros(len(rows))
         for event in self._events:
             effect, chance = event.effect[rows], event.probability[rows]
-            needed = np.where(chance * effect > wanted / 10, np.fmax(needed, _RARE_HITS / chance), needed)
+            matters = chance * effect > wanted / 10
+            needed = np.where(matters, np.fmax(needed, _RARE_HITS / chance), needed)
             # An event not seen in n draws has a probability below 3 / n, with 95% confidence.
             search += np.where(np.isnan(chance) & (effect > 0), 3 * effect / wanted, 0)
         if self._may_jump and not self._tolerance:
@@ -135,7 +138,8 @@ class _Mean:
         dominated = self._is_dominated(rows, draws)
         finite = np.isfinite(means)
         self._refuse_if_hopeless(draws, needed[finite], dominated[finite])
-        self._unseen |= bool(draws >= self._search and (finite & ~dominated & (needed <= draws) & (search > draws)).any())
+        if draws >= self._search:
+            self._unseen |= bool((finite & ~dominated & (needed <= draws) & (search > draws)).any())
         careful = self._may_jump or (self._program.root.rows is None and not self._is_condition)
         needed = np.maximum(needed, np.minimum(search, self._search))
         more: Bools = finite & (dominated | (np.maximum(needed, careful * _CAREFUL_DRAWS) > draws))
@@ -157,9 +161,9 @@ class _Mean:
     def _refuse_if_hopeless(self, draws: int, needed: Floats, dominated: Bools) -> None:
         if draws >= _MOST_DRAWS and dominated.any():
             raise InputError(
-                f"the {self._noun} does not settle: after {draws:,} draws, a single one still sways "
-                "it. The tails are too heavy, and it may not exist.",
-                "Use quantile(0.5) and interval(). A ratio whose divisor can be near 0 has no mean.",
+                f"the {self._noun} does not settle: after {draws:,} draws, one alone still "
+                "sways it. The tails are too heavy, and it may not exist.",
+                "Use quantile(0.5) and interval(). A ratio has no mean if its divisor can be 0.",
             )
         if draws >= _CAREFUL_DRAWS and needed.max(initial=0) > _MOST_DRAWS:
             within = f" to within {self._tolerance}" if self._tolerance else ""

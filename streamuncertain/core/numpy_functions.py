@@ -104,9 +104,15 @@ def _matmul(left: Any, right: Any) -> Uncertain:
         if left.rows is None or right.rows is None:
             raise InputError("@ needs values with rows.", "Multiply a single value with *.")
         return lift_across_rows(partial(np.sum, axis=0), [left * right], "dot")  # type: ignore[operator]
-    value, matrix = (left, np.array(right, float).T) if isinstance(left, Node) else (right, np.array(left, float))
+    value, matrix = (
+        (left, np.array(right, float).T)
+        if isinstance(left, Node)
+        else (right, np.array(left, float))
+    )
     if matrix.ndim > 2 or matrix.shape[-1:] != (value.rows,):
-        raise InputError(f"@ cannot combine {value.rows or 'no'} rows with {matrix.shape[-1:]} numbers.")
+        raise InputError(
+            f"@ cannot combine {value.rows or 'no'} rows with {matrix.shape[-1:]} numbers."
+        )
     return lift_across_rows(partial(np.matmul, matrix), [value], "matmul")
 
 

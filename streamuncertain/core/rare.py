@@ -38,7 +38,8 @@ def exact_probability(condition: Node) -> Any:
     _, whole, part = interval
     with np.errstate(invalid="ignore"):
         share = np.exp(log_mass(part, condition.rows) - log_mass(whole, condition.rows))
-    return np.where(np.ravel(part.low >= part.high) & np.ravel(whole.landmarks[0][1] > 0), 0.0, np.minimum(share, 1))
+    is_empty = np.ravel((part.low >= part.high) & (whole.landmarks[0][1] > 0))
+    return np.where(is_empty, 0.0, np.minimum(share, 1))
 
 
 def rare_events(program: Program, span: Span, rows: Ints) -> list[RareEvent]:

@@ -85,7 +85,7 @@ class _NotKeyed(Exception):
 
 
 def _keyed(family: Family, *fixed: float, **defaults: float | None) -> Any:
-    """A method of numpy's generator. `defaults` are its parameters, and `fixed` any further ones."""
+    """A method of numpy's generator. `defaults` are its parameters; `fixed` follow them."""
 
     def method(self: "_KeyedGenerator", *values: Any, **named: Any) -> Array:
         given = defaults | dict(zip([*defaults, "size"], values, strict=False)) | named
@@ -95,7 +95,7 @@ def _keyed(family: Family, *fixed: float, **defaults: float | None) -> Any:
 
 
 class _KeyedGenerator(np.random.Generator):
-    """Feeds scipy's own samplers with keyed noise, so that a row's draws are the same in any slice."""
+    """Feeds scipy's own samplers with keyed noise, so that a row draws the same in any slice."""
 
     def __init__(self, span: Span, stream: int, records: Records) -> None:
         super().__init__(_UNUSED_BITS)

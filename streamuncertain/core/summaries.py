@@ -32,7 +32,9 @@ def explain_nan(program: Program, span: Span, rows: Ints) -> None:
         return
     for _, across, block in program.blocks(span, row):
         if np.isnan(block).any():
-            draw = Span(span.seed, span.start + across.start + np.isnan(block).argmax(), 1, span.unnamed)
+            draw = Span(
+                span.seed, span.start + across.start + np.isnan(block).argmax(), 1, span.unnamed
+            )
             blocks = program.trace(draw, row, program.nodes)
             source = next(node for node, own in blocks.items() if (own != own).any())
             error = InputError(
@@ -88,7 +90,9 @@ def interval(value: Node, probability: float, seed: int, samples: int) -> Any:
     @np.errstate(invalid="ignore")
     def shortest(ordered: Array) -> Array:
         ordered = np.asarray(ordered, float)
-        widths = np.nan_to_num(ordered[:, held - 1 :] - ordered[:, : samples - held + 1], nan=np.inf)
+        widths = np.nan_to_num(
+            ordered[:, held - 1 :] - ordered[:, : samples - held + 1], nan=np.inf
+        )
         first, rows = widths.argmin(axis=1), np.arange(len(ordered))
         # The width is flat about its least, so the very least is noisy. Take the middle of those
         # within about a standard error of it, unless the least is at an end of the range.

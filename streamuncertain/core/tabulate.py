@@ -61,7 +61,11 @@ class _DrawOne:
     def _tables(self) -> Floats:
         tables = _tables(self._density, None)
         missing = np.isnan(sum(centre + scale for centre, scale in self._density.landmarks))
-        if np.isnan(tables[2, 0, 0]) and not missing and len(self._density.landmarks) > FEW_LANDMARKS:
+        if (
+            np.isnan(tables[2, 0, 0])
+            and not missing
+            and len(self._density.landmarks) > FEW_LANDMARKS
+        ):
             raise InputError("the priors rule out every value.", "Check their limits and units.")
         return tables[:_TABLES]
 

@@ -141,7 +141,7 @@ class Uncertain(Node):
         return low, high
 
     def correlation(self, other: "Uncertain", seed: int | None = None) -> Any:
-        """Pearson's correlation with another value, row by row. It takes 250,000 draws, or 4,000."""
+        """Pearson's correlation with another value. It takes 250,000 draws, or 4,000 a row."""
         return _module("summaries").correlation(self, other, stream_seeded(seed))
 
     def budget(self, seed: int | None = None, **inputs: "Uncertain") -> "Budget":

@@ -155,5 +155,3 @@ def times(matrices: Floats, particles: Ints, columns: Floats) -> Floats:
     if len(matrices) == 1:
         return np.asarray(matrices[0] @ columns)
     return np.asarray(np.einsum("nij,jn->in", matrices[particles], columns))
-
-
