@@ -53,7 +53,7 @@ def parse_bif(text: str) -> tuple[list[Node], Lines]:
         if block.keyword != "probability":
             continue
         family = []
-        for word in _names(block.head.strip("()"), _WORD) or [""]:
+        for word in _family(block.head, places):
             if (place := place_of(word, places)) is None:
                 cause = f"no variable named {word!r} is declared."
                 raise InputError(cause, did_you_mean(word, names), line=block.line)
@@ -103,6 +103,15 @@ def _blocks(text: str) -> Iterator[_Block]:
 
 def _names(text: str, pattern: re.Pattern[str]) -> list[str]:
     return [quoted or bare.strip() for quoted, bare in pattern.findall(text)]
+
+
+def _family(head: str, declared: dict[str, int]) -> list[str]:
+    """A table's node and then its parents. pgmpy writes names with spaces, and without quotes."""
+    inside = head.removeprefix("(").removesuffix(")")
+    words = []
+    for phrase in _names(inside.replace("|", ",", 1), _PHRASE):
+        words += [phrase] if place_of(phrase, declared) is not None else _names(phrase, _WORD)
+    return words or [""]
 
 
 def _counted_names(text: str, count: int) -> list[str]:

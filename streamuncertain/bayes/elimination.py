@@ -21,12 +21,17 @@ Contraction = Callable[[list[Factor], int, Scope], Floats]
 MOST_ENTRIES = 2**25
 MOST_AXES = 32
 MOST_WORK = 2**30  # Entries over all steps: a few seconds.
+MOST_KEPT_ENTRIES = 2**27  # Where every step's table is kept: 1 GiB.
 # Below this many entries a call to numpy costs more than its arithmetic.
 _SMALL = 512
 # What the search for a better order costs for each variable, in entries of arithmetic.
 _SEARCH_COST = 10_000
 # No entry exceeds 1, so whatever underflowed on the way to a total above this was negligible.
-_SAFE_TOTAL = 1e-250
+SAFE_TOTAL = 1e-250
+
+
+class TooWide(InputError):
+    """A question would need tables that are too large."""
 
 
 def marginal(factors: list[Factor], keep: Scope, sizes: Sequence[int]) -> tuple[Floats, float]:
@@ -41,9 +46,9 @@ def marginal(factors: list[Factor], keep: Scope, sizes: Sequence[int]) -> tuple[
         left = eliminate(factors, plan(factors, keep, sizes), partial(_sum_out, sizes))
         table = _product(left, keep)
     total = float(table.sum())
-    if total > _SAFE_TOTAL:
+    if total > SAFE_TOTAL:
         return table / total, math.log(total)
-    left = eliminate(in_logs(factors), plan(factors, keep, sizes), _sum_out_logs)
+    left = eliminate(in_logs(factors), plan(factors, keep, sizes), sum_out_logs)
     logs = log_product(left, keep)
     log_total = float(np.logaddexp.reduce(logs, axis=None))
     return (logs if log_total == -math.inf else np.exp(logs - log_total)), log_total
@@ -98,7 +103,7 @@ def plan(
                 (steps, work), _greedy(factors, keep, sizes, score), key=itemgetter(1)
             )
     if work > most_work:
-        raise InputError(
+        raise TooWide(
             "the network is too wide to solve exactly: this question needs a table of more than "
             f"{MOST_ENTRIES:,} entries, or {most_work:,} in all.",
             "Give evidence on fewer nodes, merge states, or remove weak links.",
@@ -167,7 +172,7 @@ def _einsum(factors: Iterable[Factor], keep: Scope) -> Floats:
     return result
 
 
-def _aligned(factor: Factor, onto: Scope) -> Floats:
+def aligned(factor: Factor, onto: Scope) -> Floats:
     """A view of the table with its axes in the order of `onto`, ready to broadcast."""
     scope, table = factor
     table = table.transpose([scope.index(variable) for variable in onto if variable in scope])
@@ -185,7 +190,7 @@ def _product(factors: list[Factor], onto: Scope) -> Floats:
 def _multiplied(first: Factor, second: Factor) -> Factor:
     # numpy's innermost loop is longest when the last axes are all one table's.
     scope = (*[variable for variable in second[0] if variable not in first[0]], *first[0])
-    return scope, _aligned(first, scope) * _aligned(second, scope)
+    return scope, aligned(first, scope) * aligned(second, scope)
 
 
 def _sum_out(sizes: Sequence[int], bucket: list[Factor], variable: int, scope: Scope) -> Floats:
@@ -197,12 +202,12 @@ def _sum_out(sizes: Sequence[int], bucket: list[Factor], variable: int, scope: S
     shared = [other for other in big_scope if other in rest]
     rows = [other for other in big_scope if other not in rest and other != variable]
     columns = list(rest.difference(shared))
-    left = _aligned((big_scope, big), (*shared, *rows, variable))
-    right = _aligned(reduce(_multiplied, small), (*shared, variable, *columns))
+    left = aligned((big_scope, big), (*shared, *rows, variable))
+    right = aligned(reduce(_multiplied, small), (*shared, variable, *columns))
     stack, inner = math.prod(left.shape[: len(shared)]), left.shape[-1]
     product = left.reshape(stack, -1, inner) @ right.reshape(stack, inner, -1)
     shape = left.shape[:-1] + right.shape[len(shared) + 1 :]
-    return _aligned(((*shared, *rows, *columns), product.reshape(shape)), scope)
+    return aligned(((*shared, *rows, *columns), product.reshape(shape)), scope)
 
 
 def in_logs(factors: list[Factor]) -> list[Factor]:
@@ -211,9 +216,16 @@ def in_logs(factors: list[Factor]) -> list[Factor]:
 
 
 def log_product(factors: list[Factor], onto: Scope) -> Floats:
-    return sum((_aligned(factor, onto) for factor in factors), np.zeros(()))
+    return sum((aligned(factor, onto) for factor in factors), np.zeros(()))
 
 
-def _sum_out_logs(bucket: list[Factor], variable: int, scope: Scope) -> Floats:
+def sum_out_logs(bucket: list[Factor], variable: int, scope: Scope) -> Floats:
     summed: Floats = np.logaddexp.reduce(log_product(bucket, (variable, *scope)))
     return summed
+
+
+def split_logs(bucket: list[Factor], onto: Scope, axis: int) -> tuple[Floats, Floats]:
+    """A product of log factors as one axis's distribution given the others, and its log sum."""
+    joint = log_product(bucket, onto)
+    summed = np.logaddexp.reduce(joint, axis=axis, keepdims=True)
+    return np.exp(joint - np.where(summed > -math.inf, summed, 0)), summed.squeeze(axis)

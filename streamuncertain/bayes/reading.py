@@ -1,8 +1,9 @@
-"""Reading a network from a file: BIF or YAML, plain or gzipped."""
+"""Reading a network from a file: BIF, YAML or another tool's format, plain or gzipped."""
 
 from pathlib import Path
 
 from streamuncertain.bayes.bif import parse_bif
+from streamuncertain.bayes.foreign import FOREIGN, parse_foreign
 from streamuncertain.bayes.network import Network
 from streamuncertain.bayes.node import NodeError
 from streamuncertain.errors import InputError
@@ -18,10 +19,12 @@ def format_of(path: Path) -> str:
 
 
 def read_network(path: Path | str) -> Network:
-    """A file named `.yaml`, `.yml` or `.json` is read as YAML, and any other as BIF."""
+    """A file named `.yaml`, `.yml` or `.json` is YAML; see `FOREIGN` too. Any other is BIF."""
     path = Path(path)
     text = read_text(path, MOST_BYTES)
     try:
+        if format_of(path) in FOREIGN:
+            return Network(parse_foreign(text, format_of(path)))
         if format_of(path) in YAML_SUFFIXES:
             from streamuncertain.bayes.yaml import parse_yaml
 

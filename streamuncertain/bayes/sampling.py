@@ -15,19 +15,19 @@ import numpy as np
 from streamuncertain.bayes.elimination import (
     MOST_AXES,
     MOST_ENTRIES,
+    MOST_KEPT_ENTRIES,
     Factor,
     Scope,
     eliminate,
     in_logs,
     log_product,
     plan,
+    split_logs,
 )
 from streamuncertain.bayes.structure import Evidence, Structure
 from streamuncertain.core import Key, Uncertain, apply, certain, uniform
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
-
-_MOST_KEPT_ENTRIES = 2**27  # Every step's table is kept, so this is 1 GiB.
 
 
 class Variables(Mapping[str, Uncertain]):
@@ -82,7 +82,7 @@ class Sampler:
             raise InputError(cause, "Give evidence on fewer nodes.")
         self._conditionals: list[_Conditional] = []
         factors = in_logs(network.relevant_factors(soft, observed))
-        steps = plan(factors, soft, network.sizes, _MOST_KEPT_ENTRIES)
+        steps = plan(factors, soft, network.sizes, MOST_KEPT_ENTRIES)
         left = eliminate(factors, steps, self._keep_conditional)
         self._conditionals.reverse()
         possible = log_product(left, self._soft) > -math.inf
@@ -116,11 +116,9 @@ class Sampler:
         return gate
 
     def _keep_conditional(self, bucket: list[Factor], variable: int, scope: Scope) -> Floats:
-        joint = log_product(bucket, (*scope, variable))
-        summed: Floats = np.logaddexp.reduce(joint, axis=-1)
+        table, summed = split_logs(bucket, (*scope, variable), axis=-1)
         with np.errstate(invalid="ignore"):  # Rows of probability 0 are never reached.
-            cumulative = _cumulative(np.exp(joint - summed[..., None]))
-        self._conditionals.append(_Conditional(variable, scope, cumulative))
+            self._conditionals.append(_Conditional(variable, scope, _cumulative(table)))
         return summed
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from streamuncertain.bayes import Network, read_network
+from streamuncertain.bayes.foreign import FOREIGN
 from streamuncertain.bayes.reading import YAML_SUFFIXES, format_of
 from streamuncertain.cli.options import PATH, format_option
 from streamuncertain.errors import InputError, did_you_mean
@@ -19,7 +20,7 @@ from streamuncertain.programs import LowerBound, Program, ProgramError, read_pro
 from streamuncertain.programs.program import Answer
 
 # The network reader tells those who bring another tool's format to export it as BIF.
-_NETWORK_SUFFIXES = YAML_SUFFIXES | {".bif", ".bifxml", ".dsc", ".net", ".uai", ".xdsl", ".xml"}
+_NETWORK_SUFFIXES = {*YAML_SUFFIXES, *FOREIGN, ".bif", ".dsc", ".uai"}
 _LONGEST_FRACTION = 40
 
 _Line = tuple[str, str, Mapping[str, object]]
