@@ -1,12 +1,23 @@
 """The `gpsd` driver: a receiver that other programs are using too."""
 
 import json
+import re
+from typing import Any
 
+import pynmea2
 from pydantic import Field
 
+from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Inlet
 from streamuncertain.transports.network import listen_tcp
 from streamuncertain_drivers.nmea.source import NmeaSource
+
+# $GPGGA,120049.00,0000.5426,N,00000.0253,E,6,09,,-17.16,M,17.235,M,,*6D
+_ESTIMATED_GGA = re.compile(rb"\$(GPGGA(?:,[\w.]*){5}),6,([\w.,-]*)\*\w\w\s*")
+_SATELLITES_AND_DEAD_RECKONING = (6, 3)
+"""`status` and `mode` in gpsd's TPV report. Dead reckoning alone has the status 5, but gpsd 3.22
+can keep a 6 from before, and then only the mode of 2 shows the change."""
+_LONGEST_LINE, _MOST_HELD_LINES = 65_536, 50
 
 
 class Gpsd(NmeaSource):
@@ -20,11 +31,64 @@ class Gpsd(NmeaSource):
 
     async def listen(self, inlet: Inlet) -> None:
         # Asked for NMEA, gpsd relays it, so fixes are judged just as on a port of our own.
-        watch = {"enable": True, "nmea": True} | ({"device": self.device} if self.device else {})
+        watch: dict[str, object] = {"enable": True, "nmea": True, "json": True}
+        if self.device:
+            watch["device"] = self.device
         host = f"[{self.host}]" if ":" in self.host else self.host
         await listen_tcp(
             f"tcp://{host}:{self.port}",
-            inlet,
+            _SentenceRelay(inlet),
             greeting=f"?WATCH={json.dumps(watch)};\n".encode(),
             remedy="Check that gpsd is running, with -G if it is on another computer.",
         )
+
+
+class _SentenceRelay:
+    """Passes on gpsd's NMEA, and acts on the JSON reports that come between the sentences.
+
+    Before 2025, gpsd gives a fix from satellites aided by dead reckoning the GGA quality 6, which
+    means a mere estimate. The TPV report that follows tells the two apart, so such a fix waits.
+    """
+
+    def __init__(self, inlet: Inlet) -> None:
+        self._inlet, self._tail = inlet, b""
+        self._held: list[bytes] = []
+
+    async def connected(self, where: str) -> None:
+        await self._inlet.connected(where)
+
+    async def send(self, data: bytes) -> None:
+        *lines, tail = (self._tail + data).split(b"\n")
+        self._tail = tail[-_LONGEST_LINE:]
+        if sentences := [sentence for line in lines for sentence in self._read(line)]:
+            await self._inlet.send(b"\n".join([*sentences, b""]))
+
+    def _read(self, line: bytes) -> list[bytes]:
+        """The sentences that can be passed on, now that this line has come."""
+        if line.startswith((b'{"class":"TPV"', b'{"class":"ERROR"')):
+            return self._read_report(line)
+        if line.startswith(b"{"):
+            return []
+        released = []
+        if line.startswith(b"$GPGGA") or len(self._held) >= _MOST_HELD_LINES:
+            released, self._held = self._held, []
+        is_held = self._held or _ESTIMATED_GGA.fullmatch(line)
+        (self._held if is_held else released).append(line)
+        return released
+
+    def _read_report(self, line: bytes) -> list[bytes]:
+        try:
+            report: dict[str, Any] = json.loads(line)
+        except ValueError:
+            return []
+        if report["class"] == "ERROR":
+            remedy = "`gpspipe -w -n 2` lists gpsd's devices. Give `device` exactly as it does."
+            raise InputError(f"gpsd answered {report.get('message')!r}.", remedy)
+        released, self._held = self._held, []
+        if (
+            released
+            and (report.get("status"), report.get("mode")) == _SATELLITES_AND_DEAD_RECKONING
+        ):
+            body = _ESTIMATED_GGA.sub(rb"\1,1,\2", released[0]).decode()
+            released[0] = f"${body}*{pynmea2.NMEASentence.checksum(body):02X}\r".encode()
+        return released

@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 import trio
 
 from streamuncertain.errors import InputError
-from streamuncertain.pipeline.driver import Inlet
-from streamuncertain.transports.polling import Request, converse
+from streamuncertain.transports.polling import ByteInlet, Request, converse
 
 CONNECT_S = 10.0
 _KEEPALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPALIVE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
@@ -32,7 +31,7 @@ def split_address(url: str) -> tuple[str, int]:
 
 async def listen_tcp(
     url: str,
-    inlet: Inlet,
+    inlet: ByteInlet,
     request: Request | None = None,
     greeting: bytes = b"",
     remedy: str = "Check the address, that the device is on, and that you are on its network.",
@@ -55,7 +54,7 @@ async def listen_tcp(
     raise InputError(f"the connection to {url} has ended.", "It is opened again by itself.")
 
 
-async def listen_udp(url: str, inlet: Inlet) -> None:
+async def listen_udp(url: str, inlet: ByteInlet) -> None:
     host, port = split_address(url)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with trio.socket.socket(family, socket.SOCK_DGRAM) as receiver:

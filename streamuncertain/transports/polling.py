@@ -1,20 +1,27 @@
 """Passing on what a device says, and asking for it where the device must be asked."""
 
 from collections.abc import Awaitable, Callable
+from typing import Protocol
 
 import trio
-
-from streamuncertain.pipeline.driver import Inlet
 
 Request = tuple[bytes, float]
 """What to write, and every how many seconds."""
 Send = Callable[[bytes], Awaitable[None]]
 
 
+class ByteInlet(Protocol):
+    """The part of an `Inlet` that a stream of bytes needs."""
+
+    async def connected(self, where: str) -> None: ...
+
+    async def send(self, data: bytes) -> None: ...
+
+
 async def converse(
     receive: Callable[[], Awaitable[bytes | bytearray]],
     send: Send,
-    inlet: Inlet,
+    inlet: ByteInlet,
     request: Request | None,
 ) -> None:
     """Returns when the stream ends."""

@@ -2,8 +2,9 @@
 
 import os
 import signal
+import struct
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,14 @@ from streamuncertain.errors import InputError
 from streamuncertain_drivers.gpsd import Gpsd
 from tests.conftest import free_port, is_listening, program, wait_until
 from tests.devices import Ear, listening_to, until
-from tests.nmea_text import gga, rmc
+from tests.nmea_text import gga, rmc, sentence
 
 
-@pytest.fixture
-def gpsd(tmp_path):
-    log, port = tmp_path / "north.nmea", free_port()
-    log.write_bytes(
-        b"".join(gga(n, minutes=n / 100) + rmc(n, minutes=n / 100) for n in range(3000))
-    )
-    argv = [program("gpsfake"), "-q", "-P", str(port), "-c", "0.02", str(log)]
+@contextmanager
+def gpsd_playing(folder, packets):
+    log, port = folder / "receiver.log", free_port()
+    log.write_bytes(b"".join(packets))
+    argv = [program("gpsfake"), "-q", "-P", str(port), "-c", "0.01", str(log)]
     environment = os.environ | {"GPSD_HOME": str(Path(program("gpsd")).parent)}
     with subprocess.Popen(argv, env=environment, start_new_session=True) as fake:
         try:
@@ -36,10 +35,46 @@ def gpsd(tmp_path):
                 os.killpg(fake.pid, signal.SIGKILL)
 
 
-async def test_fixes_come_through_gpsd(gpsd):
-    source = Gpsd(host="127.0.0.1", port=gpsd)
-    async with listening_to(source) as ear:
-        await until(lambda: ear.heard.count(b"RMC") > 6)
+def ubx(kind, payload):
+    body, low, high = struct.pack("<BBH", 1, kind, len(payload)) + payload, 0, 0
+    for byte in body:
+        low = (low + byte) % 256
+        high = (high + low) % 256
+    return b"\xb5\x62" + body + bytes([low, high])
+
+
+def ubx_epoch(second, fix_type):
+    """NAV-SOL and NAV-EOE, at this second after noon UTC on a Saturday."""
+    week_ms = (6 * 86_400 + 43_200 + 18 + second) * 1000
+    place_and_motion = (637_813_700, 100_000, 100_000, 200, 0, 100, 0, 10)
+    solution = (week_ms, 0, 2318, fix_type, 0x0D, *place_and_motion, 150, 0, 9, 0)
+    return ubx(6, struct.pack("<IihBBiiiIiiiIHBBI", *solution)) + ubx(
+        97, struct.pack("<I", week_ms)
+    )
+
+
+async def test_satellites_with_dead_reckoning_are_a_fix_and_dead_reckoning_alone_is_not(tmp_path):
+    aided, alone = 4, 1
+    epochs = (ubx_epoch(n, aided if n % 10 < 5 else alone) for n in range(1000))
+    with gpsd_playing(tmp_path, epochs) as port:
+        source = Gpsd(host="127.0.0.1", port=port)
+        async with listening_to(source) as ear:
+            await until(lambda: ear.heard.count(b"RMC") > 22)
+    fixes = ear.decoded_by(source)
+    seconds = set(fixes.time_s[~np.isnan(fixes.columns["lat"])] % 10)
+    assert seconds == {0, 1, 2, 3, 4}
+
+
+async def test_fixes_come_through_gpsd_but_not_unknown_talkers_or_devices(tmp_path):
+    unknown = sentence("XXDPT,3.0,0")
+    bursts = (gga(n, minutes=n / 100) + rmc(n, minutes=n / 100) + unknown for n in range(3000))
+    with gpsd_playing(tmp_path, bursts) as port:
+        source = Gpsd(host="127.0.0.1", port=port)
+        async with listening_to(source) as ear:
+            await until(lambda: ear.heard.count(b"RMC") > 6)
+        with pytest.raises(InputError, match="No such device as /dev/absent"):
+            await Gpsd(host="127.0.0.1", port=port, device="/dev/absent").listen(Ear())
+    assert b"XXDPT" not in ear.heard and b"{" not in ear.heard
     fixes = ear.decoded_by(source)
     assert len(fixes) >= 5
     np.testing.assert_allclose(fixes.columns["lat"], 10 + fixes.time_s % 86_400 / 6000, atol=1e-8)
