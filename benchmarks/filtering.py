@@ -14,11 +14,13 @@ import numpy as np
 from filterpy.kalman import KalmanFilter
 from scipy.special import ndtr
 
-from benchmarks.timing import Result, best_s
+from benchmarks.scientific import side_by_side
+from benchmarks.timing import Result
 from examples import linear_model, mixed_model
 from streamuncertain.filtering import Filter, State, multivariate_normal, normal, observe, trend
 
-RUNS = [(100, 30), (1000, 50), (10_000, 5)]  # Particles, and repeats.
+RUNS = [(100, 30), (1000, 50), (10_000, 5), (100_000, 2)]  # Particles, and repeats.
+VOLATILITY = -1.0, 0.97, 0.178  # The log variance's mean, persistence and noise.
 MOTION = np.eye(4) + np.eye(4, k=2)
 MOTION_NOISE = np.kron([[1 / 3, 1 / 2], [1 / 2, 1]], np.eye(2))
 
@@ -47,35 +49,56 @@ def filterpy_kalman(matrices: Any, y: Any, with_evidence: bool) -> None:
 
 
 def beside_filterpy(case: str, model: Any, matrices: Any, y: Any) -> Iterator[Result]:
-    works = [partial(ours_kalman, model, y)]
-    works += [partial(filterpy_kalman, matrices, y, evidence) for evidence in (False, True)]
-    # In turns, so that a busy moment slows all alike.
-    spans_s = [[best_s(work, 1) for work in works] for _ in range(30_000 // len(y))]
-    rate, *peer_rates = len(y) / np.min(spans_s, axis=0)
-    for peer, peer_rate in zip(["filterpy", "filterpy, evidence too"], peer_rates, strict=True):
-        yield Result(f"{case}, {len(y)} steps", rate, "steps/s", peer, peer_rate)
+    for peer, evidence in (("filterpy", False), ("filterpy, evidence too", True)):
+        theirs = partial(filterpy_kalman, matrices, y, evidence)
+        runs = side_by_side(case, peer, partial(ours_kalman, model, y), theirs, 20_000 // len(y))
+        rates = len(y) * runs.value, len(y) * (runs.peer_value or 0)
+        yield Result(f"{case}, {len(y)} steps", rates[0], "steps/s", peer, rates[1])
 
 
-def ours_mixed(y: list[list[float]], count: int, seed: int) -> tuple[float, float]:
+def volatility(state: State, y: float) -> None:
+    mean, kept, sigma = VOLATILITY
+    if state.first:
+        state.x = normal(mean, sigma / (1 - kept**2) ** 0.5)
+    else:
+        state.x = normal(mean + kept * (state.x - mean), sigma)
+    observe(normal(0, np.exp(state.x / 2)), y)
+
+
+def ours_particles(model: Any, y: list[list[float]], count: int, seed: int) -> tuple[float, float]:
     """The time taken, and the log evidence."""
     start_s = time.process_time()
-    particles = Filter(mixed_model.mixed, count, seed, collapse_below=0)
+    particles = Filter(model, count, seed, collapse_below=0)
     for row in y:
         particles.step(*row)
     return time.process_time() - start_s, particles.log_evidence
 
 
-def peer_mixed(y: list[list[float]], seed: int) -> list[tuple[float, list[float]]]:
+def peer_particles(
+    job: dict[str, Any], y: list[list[float]], seed: int
+) -> list[tuple[float, list[float]]]:
     """`particles` pins numpy below 2, so uv gives it an environment of its own."""
-    job = {"transition": mixed_model.TRANSITION.tolist(), "noise": mixed_model.NOISE}
     uv = [str(Path(sys.executable).with_name("uv")), "run", "--isolated", "--no-project"]
-    script = Path(__file__).parent / "peers" / "particles_mixed.py"
+    script = Path(__file__).parent / "peers" / "particles_models.py"
     output = subprocess.check_output(
         [*uv, "--quiet", "--with", "particles", "python", str(script)],
         input=json.dumps(job | {"y": y, "seed": seed, "runs": RUNS}),
         text=True,
     )
     return json.loads(output)
+
+
+def beside_particles(
+    name: str, model: Any, job: dict[str, Any], rows: list[list[float]], seed: int
+) -> Iterator[Result]:
+    peers = peer_particles(job, rows, seed)
+    for (count, repeats), (peer_s, evidences) in zip(RUNS, peers, strict=True):
+        runs = [ours_particles(model, rows, count, seed + k) for k in range(repeats)]
+        spans_s, ours = np.transpose(runs)
+        case = f"{name}, {count} particles"
+        yield Result(case, 100 / spans_s.min(), "steps/s", "particles", 100 / peer_s)
+        if repeats >= 50:
+            yield Result(case, ours.var(), "log evidence variance", "particles", np.var(evidences))
 
 
 def ready_models(seed: int) -> Iterator[Result]:
@@ -125,13 +148,15 @@ def run(seed: int) -> Iterator[Result]:
     matrices = MOTION, MOTION_NOISE, np.eye(2, 4)
     yield from beside_filterpy("constant velocity in a plane", moving, matrices, points)
 
+    job: dict[str, Any] = {
+        "transition": mixed_model.TRANSITION.tolist(),
+        "noise": mixed_model.NOISE,
+    }
     rows = mixed_model.simulate(100, seed)[1].tolist()
-    for (count, repeats), (peer_s, evidences) in zip(RUNS, peer_mixed(rows, seed), strict=True):
-        spans_s, ours = np.transpose([ours_mixed(rows, count, seed + k) for k in range(repeats)])
-        case = f"mixed model, {count} particles"
-        yield Result(case, 100 / spans_s.min(), "steps/s", "particles", 100 / peer_s)
-        if repeats >= 50:
-            yield Result(case, ours.var(), "log evidence variance", "particles", np.var(evidences))
+    yield from beside_particles("mixed model", mixed_model.mixed, job, rows, seed)
+    rows = np.random.default_rng(seed).normal(0, 0.6, (100, 1)).tolist()
+    job = {"volatility": VOLATILITY}
+    yield from beside_particles("stochastic volatility", volatility, job, rows, seed)
 
     yield from ready_models(seed)
     yield from slow_leaks(seed)

@@ -5,6 +5,7 @@ import json
 import statistics
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyagrum as gum
 
+from benchmarks.scientific import side_by_side
 from benchmarks.timing import Result, best_s
 from examples import alarm
 from streamuncertain.bayes import read_network
@@ -61,6 +63,18 @@ def compare(case: str, path: Path, queries: list[Query]) -> Result:
     return Result(case, rate(read_network(path).posterior), "queries/s", "pyAgrum", theirs)
 
 
+def all_marginals(path: Path, evidence: dict[str, str]) -> Result:
+    ours, peer = read_network(path), gum.loadBN(str(path))
+
+    def theirs() -> Any:
+        inference = gum.LazyPropagation(peer)
+        inference.setEvidence(evidence)
+        return [inference.posterior(name) for name in ours.names]
+
+    case = f"all {len(ours.names):,} marginals, given {len(evidence)} nodes"
+    return side_by_side(case, "pyAgrum", partial(ours.posteriors, evidence), theirs)
+
+
 def real(path: Path) -> Iterator[Result]:
     asked: dict[str, list[Query]] = {}
     for query in json.loads((REAL / "queries.json").read_text()):
@@ -70,6 +84,10 @@ def real(path: Path) -> Iterator[Result]:
     for name, queries in asked.items():
         path.write_bytes(gzip.decompress((REAL / name).read_bytes()))
         results.append(compare(name.removesuffix(".bif.gz"), path, queries))
+        if name.startswith(("andes", "munin", "pigs")):
+            for evidence in ({}, max((given for _, given in queries), key=len)):
+                result = all_marginals(path, evidence)
+                yield replace(result, case=f"{results[-1].case}, {result.case}")
     yield from results
     ours = statistics.geometric_mean(result.value for result in results)
     theirs = statistics.geometric_mean(result.peer_value or 0 for result in results)

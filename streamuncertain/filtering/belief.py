@@ -49,6 +49,8 @@ class Belief:
     """The vectors."""
     effective_size: float = math.inf
     """Infinite while nothing has been drawn."""
+    is_one_vector: bool = False
+    """Whether all that is random is a single Gaussian vector, as in a Kalman filter."""
 
     def priors(self) -> list[Prior]:
         found = [*self.precisions.values(), *(each.prior for each in self.scaled.values())]
@@ -85,6 +87,7 @@ class Belief:
             self.plain,
             self.shapes,
             self.effective_size,
+            self.is_one_vector,
         )
 
     def moments(self, name: Name) -> tuple[float, float]:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from streamuncertain.core.arrays import Ints
+from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.errors import InputError
 from streamuncertain.filtering.belief import Belief
+from streamuncertain.filtering.branches import Branch, Outcome, over_branches
 from streamuncertain.filtering.conjugate import Prior
 from streamuncertain.filtering.failures import Collapse
 from streamuncertain.filtering.posterior import Posterior
@@ -50,6 +52,7 @@ class Filter:
         self.belief = Belief(np.zeros((0, 1)), np.zeros((1, 0, 0)), np.ones(1))
         self._slots = 0  # The slots that the last step needed.
         self._must_resample = False
+        self._indexes = False  # Whether the model has used a random variable as an index.
         self._ancestors: Ints | None = None
         self._priors: list[Prior] = []
 
@@ -62,32 +65,43 @@ class Filter:
             ancestors = self._resample(before)
             before = before.of(ancestors)
 
-        world = World(
-            before.means,
-            before.covariances,
-            len(before.rows),
-            self._slots,
-            self.particles,
-            self._rng,
-        )
+        run = (before, step_s, inputs, named_inputs)
+        if not self._indexes:
+            outcome = self._run(*run, None)
+        if self._indexes:  # If this step has only now shown that, its first run is thrown away.
+            outcome = over_branches(partial(self._run, *run), self._rng)
+        belief, log_likelihood, priors, drew = outcome
+        log_evidence = log_likelihood.item(0)
+        if drew or before.effective_size < math.inf or not math.isfinite(log_evidence):
+            log_evidence = self._weigh(belief, log_likelihood)
+        self.belief, self._ancestors, self._priors = belief, ancestors, priors
+        self.steps += 1
+        self.log_evidence += log_evidence
+        return Posterior(belief, self.log_evidence)
+
+    def _run(
+        self, before: Belief, step_s: float, inputs: Any, named_inputs: Any, branch: Branch | None
+    ) -> Outcome:
+        used = len(before.rows)
+        slots = self._slots if self._slots > used else used
+        world = World(before.means, before.covariances, used, slots, self.particles, self._rng)
+        world.branch = branch
         state = State(self.steps == 0, step_s)
         priors = unpack(before, world, state)
         token = RUNNING.set(world)
         try:
             self.model(state, *inputs, **named_inputs)
             belief = pack(state, world, before, self._keeps_previous)
+        except IndexError:
+            if world.index_error:
+                raise world.index_error from None
+            raise
         finally:
             world.ended = True
             RUNNING.reset(token)
-
-        log_evidence = float(world.log_likelihood[0])
-        if world.drew or before.effective_size < math.inf or not math.isfinite(log_evidence):
-            log_evidence = self._weigh(belief, world)
-        self.belief, self._slots = belief, max(world.used, len(belief.rows))
-        self._ancestors, self._priors = ancestors, priors
-        self.steps += 1
-        self.log_evidence += log_evidence
-        return Posterior(belief, self.log_evidence)
+        self._slots = world.used
+        self._indexes |= world.indexed
+        return Outcome(belief, world.log_likelihood, priors, world.drew)
 
     def _resample(self, belief: Belief) -> Ints:
         """Resample in the order of a sampled variable, which keeps its distribution best."""
@@ -97,10 +111,10 @@ class Filter:
                 return order[resample(belief.weights[order], self._rng.random())]
         return resample(belief.weights, self._rng.random())
 
-    def _weigh(self, belief: Belief, world: World) -> float:
+    def _weigh(self, belief: Belief, log_likelihood: Floats) -> float:
         """Give the belief its weights, and return the step's log evidence."""
-        count = len(world.log_likelihood)
-        weights, size, log_evidence = reweigh(belief.weights, world.log_likelihood)
+        count = len(log_likelihood)
+        weights, size, log_evidence = reweigh(belief.weights, log_likelihood)
         least = size
         # A value that takes in no new draw is only copied by resampling, and never renewed.
         for value, ancestry in belief.drawn.values():

@@ -83,8 +83,9 @@ def condition(
     log_weights: Floats,
     gaussian: bool,
 ) -> None:
-    """Condition on h·x = `given`, which is overwritten with the standardised residuals.
+    """Condition on h·x = `given`, for each of the forms in turn.
 
+    `given` has shape (forms, particles), and is overwritten with the standardised residuals.
     Adds the log likelihood to `log_weights`. If not `gaussian`, it adds only the standardising
     term, and leaves the density of the residuals to the caller.
     """
@@ -92,9 +93,10 @@ def condition(
     scratch = np.zeros((3, slots))
     cross, rounding, unused = scratch[0], scratch[1], scratch[2]
     members = means.shape[1] // len(covariances)
-    for group in range(len(covariances)):
-        form, covariance, first = h[group % len(h)], covariances[group], group * members
-        residuals, weights = given[first:], log_weights[first:]
+    for turn in range(len(given) * len(covariances)):
+        at, group = divmod(turn, len(covariances))
+        form, covariance, first = h[group % len(h), at], covariances[group], group * members
+        residuals, weights = given[at, first:], log_weights[first:]
         _, variance = kalman.innovate(unused, covariance, form, 0.0, cross)
         terms = 0.0
         for i in range(slots):

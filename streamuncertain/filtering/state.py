@@ -10,7 +10,10 @@ from streamuncertain.filtering.belief import Belief, Drawn, Name, Scaled
 from streamuncertain.filtering.conjugate import Numbers, Prior
 from streamuncertain.filtering.failures import FilterError
 from streamuncertain.filtering.variable import Affine, Pending, Power, Variable
+from streamuncertain.filtering.vector import LinearVector, forms_of_slots, is_plain
 from streamuncertain.filtering.world import World, stale
+
+_NO_COVARIANCES = np.zeros((1, 0, 0))
 
 
 class State:
@@ -33,6 +36,11 @@ class State:
 def unpack(belief: Belief, world: World, state: State) -> list[Prior]:
     """Give the state its variables. Returns the step's own copies of the priors."""
     variables: dict[Any, Any] = state.__dict__
+    if belief.is_one_vector:
+        for vector in belief.shapes:
+            variables[vector] = LinearVector(world, forms_of_slots(0, len(belief.rows)))
+        variables.update(belief.plain)
+        return []
     for name, row in belief.rows.items():
         variables[name] = Affine(world, {row: 1.0}, 0.0)
     for name, drawn in belief.drawn.items():
@@ -57,6 +65,8 @@ def pack(state: State, world: World, before: Belief, with_previous: bool) -> Bel
 
     `with_previous` also keeps the Gaussians of the step before, in the last rows, for smoothing.
     """
+    if before.is_one_vector and not with_previous and (belief := _one_vector(state, world, before)):
+        return belief
     variables, plain, shapes = _flatten(state, world)
     # First all that draws, since one draw can settle another variable.
     for name, variable in variables.items():
@@ -69,7 +79,11 @@ def pack(state: State, world: World, before: Belief, with_previous: bool) -> Bel
     gaussians: list[Affine] = []
     scaled, drawn = {}, {}
     for name, variable in variables.items():
-        if isinstance(variable, Affine) and variable.terms:
+        if (
+            isinstance(variable, Affine)
+            and variable.terms
+            and not (world.settled and variable.terms.keys() <= world.settled.keys())
+        ):
             rows[name] = len(gaussians)
             gaussians.append(variable)
         elif isinstance(variable, Power) and variable.prior.value is None:
@@ -81,8 +95,10 @@ def pack(state: State, world: World, before: Belief, with_previous: bool) -> Bel
     if with_previous:
         gaussians += [Affine(world, {row: 1.0}, 0.0) for row in range(len(before.rows))]
 
-    forms = world.forms([each.terms for each in gaussians])
-    means, covariances, total = world.project(forms)
+    if gaussians:
+        means, covariances, total = world.project(world.forms([each.terms for each in gaussians]))
+    else:
+        means, covariances, total = np.zeros((0, len(world.log_likelihood))), _NO_COVARIANCES, 0.0
     if not math.isfinite(total):
         raise _not_finite()
     precisions = {}
@@ -91,9 +107,37 @@ def pack(state: State, world: World, before: Belief, with_previous: bool) -> Bel
             means[row] += _finite(each.offset)
         if world.precisions and (precision := world.precision_of(each.terms)):
             precisions[row] = precision
-    return Belief(
+    belief = Belief(
         means, covariances, before.weights, rows, precisions, scaled, drawn, plain, shapes
     )
+    if len(shapes) == 1 and not (precisions or scaled or drawn):
+        belief.is_one_vector = [*shapes.values()] == [(len(rows),)]
+    return belief
+
+
+def _one_vector(state: State, world: World, before: Belief) -> Belief | None:
+    """The belief, if the state is still one linear vector of the same name and size."""
+    plain = state.__dict__.copy()
+    (name,) = before.shapes
+    vector = plain.pop(name, None)
+    if type(vector) is not LinearVector or not (forms := vector.forms()):
+        return None
+    if len(forms.matrix) != len(before.rows) or (plain and not all(map(_is_plain, plain.values()))):
+        return None
+    means, covariances, total = world.project(forms.over(len(world.means)))
+    if vector.offsets is not None:
+        means += _finite(vector.offsets)[:, None]  # type: ignore[index]
+    if not math.isfinite(total):
+        raise _not_finite()
+    belief = Belief(
+        means, covariances, before.weights, before.rows, {}, {}, {}, plain, before.shapes
+    )
+    belief.is_one_vector = True
+    return belief
+
+
+def _is_plain(held: Any) -> bool:
+    return isinstance(held, float | int | str) or is_plain(held)
 
 
 def _successor(earlier: Drawn | None, value: Numbers) -> Drawn:
@@ -136,7 +180,7 @@ def _flatten(
 
 
 def _as_vector(held: Any) -> Any:
-    if isinstance(held, list | tuple):
+    if isinstance(held, list | tuple | LinearVector):
         held = np.array(held, dtype=object)
     if isinstance(held, np.ndarray) and held.dtype == object:
         for element in held.flat:

@@ -16,6 +16,15 @@ Vector = NDArray[np.object_]
 """Variables in a numpy array, which brings indexing, sums and `@`."""
 
 
+class VectorLike:
+    """What stands for a `Vector`, and becomes one under `np.asarray`."""
+
+    __slots__ = ()
+
+
+ARRAYS = (np.ndarray, VectorLike)
+
+
 def _forcing(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
     def method(self: "Variable", *others: Any) -> Any:
         operands = (*others, self) if reflected else (self, *others)
@@ -92,6 +101,10 @@ class Variable:
             )
         return bool(value)
 
+    def __index__(self) -> int:
+        """See `branches.py`."""
+        return self.world.index(self.value())
+
     def __float__(self) -> float:
         raise InputError(
             "a random variable was used where only a plain number can be.",
@@ -102,7 +115,7 @@ class Variable:
         if method != "__call__" or options:
             return NotImplemented
         for each in inputs:
-            if isinstance(each, np.ndarray) and each.ndim:
+            if isinstance(each, VectorLike) or (isinstance(each, np.ndarray) and each.ndim):
                 return elementwise(ufunc, *inputs)
         if ufunc in _SYMBOLIC:
             operands = (each if isinstance(each, Variable) else float(each) for each in inputs)
@@ -142,7 +155,7 @@ class Affine(Variable):
 
     def __add__(self, other: Any) -> Any:
         if type(other) is not Affine:
-            if isinstance(other, np.ndarray):
+            if isinstance(other, ARRAYS):
                 return elementwise(operator.add, self, other)
             if not isinstance(other, Variable):
                 return Affine(self.world, self.terms, self.offset + float(other))
@@ -158,7 +171,7 @@ class Affine(Variable):
         if type(other) is not float:
             if isinstance(other, Variable):
                 return self._times_variable(other)
-            if isinstance(other, np.ndarray):
+            if isinstance(other, ARRAYS):
                 return elementwise(operator.mul, self, other)
             other = float(other)
         if other == 1:
@@ -217,7 +230,7 @@ class Power(Variable):
         self.world.settle(self.prior, whole)
 
     def __mul__(self, other: Any) -> Any:
-        if isinstance(other, np.ndarray):
+        if isinstance(other, ARRAYS):
             return elementwise(operator.mul, self, other)
         if isinstance(other, Affine) and other.terms:
             return self.affine() * other

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamuncertain.core import families
 from streamuncertain.core.arrays import Floats
-from streamuncertain.core.covariance import matrix_power
+from streamuncertain.core.covariance import covariance_factor
 from streamuncertain.errors import InputError
 from streamuncertain.filtering import laws
 from streamuncertain.filtering.conjugate import Dirichlet, Gamma, Numbers
@@ -27,11 +27,12 @@ from streamuncertain.filtering.variable import (
     elementwise,
     value_of,
 )
+from streamuncertain.filtering.vector import LinearVector, is_plain
 from streamuncertain.filtering.world import World, stale
 
 RUNNING: ContextVar[World] = ContextVar("the step that is running")
 _NUMBERS = (float, int)
-_VECTORS = (np.ndarray, list, tuple)
+_VECTORS = (LinearVector, np.ndarray, list, tuple)
 
 
 def _across_vectors(distribution: Callable[..., Variable]) -> Callable[..., Any]:
@@ -50,6 +51,8 @@ def _across_vectors(distribution: Callable[..., Variable]) -> Callable[..., Any]
 
 def observe(variable: Any, value: Any) -> None:
     """Condition on the variable, or vector, having this value. None and NaN are missing data."""
+    if type(variable) is LinearVector and _observe_whole(variable, value):
+        return
     if isinstance(variable, _VECTORS):
         if value is not None and np.shape(value) != np.shape(variable):
             raise InputError(
@@ -68,9 +71,26 @@ def observe(variable: Any, value: Any) -> None:
         variable.observe(float(value))
 
 
+def _observe_whole(vector: LinearVector, value: Any) -> bool:
+    """Observe all its elements at once, if it is still linear and every value is there."""
+    values, forms, world = np.asarray(value), vector.forms(), vector.world
+    if not forms or not is_plain(values) or values.shape != (len(forms.matrix),):
+        return False
+    values = values.astype(float, copy=False) if vector.offsets is None else values - vector.offsets
+    if math.isnan(sum(values.tolist())):
+        return False
+    world.observe_forms(forms.over(len(world.means)), values)
+    return True
+
+
 def normal(mean: Any, sigma: Any) -> Any:
     """A Gaussian, or a vector of independent ones."""
     if isinstance(mean, _VECTORS) or isinstance(sigma, _VECTORS):
+        if type(mean) is LinearVector and mean.forms():
+            if isinstance(sigma, _NUMBERS):
+                return mean.with_noise(sigma, _diagonal, sigma)
+            if is_plain(sigma) and sigma.shape == (len(mean),):
+                return mean.with_noise((sigma.tobytes(), sigma.dtype), _diagonal, sigma)
         return elementwise(normal, mean, sigma)
     world = _world()
     slot = world.new_slot()
@@ -88,26 +108,59 @@ def normal(mean: Any, sigma: Any) -> Any:
     return Affine(world, {**centre.terms, slot: scale}, centre.offset)
 
 
-def multivariate_normal(mean: Any, covariance: Any) -> Vector:
-    """A Gaussian vector. The covariance is a matrix of plain numbers, and may be singular."""
-    covariance = np.asarray(covariance, float)
-    world, factor = _world(), _factor(covariance.tobytes(), covariance.shape, len(mean))
-    slots = [world.new_slot() for _ in factor]
+def _diagonal(sigma: Any, size: int) -> Floats:
+    return np.diag(_check("sigma", np.full(size, sigma, float), 0, math.inf))
+
+
+def multivariate_normal(mean: Any, covariance: Any) -> Any:
+    """A Gaussian vector. The covariance may be singular, and the mean one number for all.
+
+    A plain matrix times an `inverse_gamma` keeps that exact. Other variables in it are drawn.
+    """
+    covariance = np.asarray(covariance)
+    if covariance.dtype != object:
+        key = covariance.astype(float, copy=False).tobytes(), covariance.shape
+        if type(mean) is LinearVector and mean.forms():
+            return mean.with_noise(key, _factor, key)
+    size = len(mean) if np.ndim(mean) else len(np.atleast_1d(covariance))
+    world, sigma = _world(), 1.0
+    if covariance.dtype != object:
+        factor = _factor(key, size).tolist()
+    elif (common := _common_variance(covariance)) is not None:
+        matrix = np.array([getattr(each, "factor", 0.0) for each in covariance.flat])
+        factor, sigma = _factor((matrix.tobytes(), covariance.shape), size).tolist(), common**0.5
+    else:
+        drawn = _table([value_of(each) for each in covariance.flat]).T
+        factors = covariance_factor(_square(drawn.reshape(-1, *covariance.shape), size))
+        factor = factors[0].tolist() if len(factors) == 1 else factors.transpose(1, 2, 0)
+    slots = [slot for _ in range(size) for slot in normal(0.0, sigma).terms]
     noise = [Affine(world, dict(zip(slots, row, strict=True)), 0.0) for row in factor]
-    return np.fromiter(map(operator.add, noise, mean), object)
+    return np.fromiter(map(operator.add, noise, mean if np.ndim(mean) else [mean] * size), object)
+
+
+def _common_variance(covariance: Vector) -> Any:
+    """The inverse-gamma variable of which every entry is a plain multiple, if there is one."""
+    entries: list[Any] = [
+        each for each in covariance.flat if isinstance(each, Variable) or each != 0
+    ]
+    priors = {_undrawn(each, Gamma, -1) for each in entries}
+    if len(priors) != 1 or None in priors or any(np.ndim(each.factor) for each in entries):
+        return None
+    return Power(_world(), priors.pop(), exponent=-1)
 
 
 @lru_cache(maxsize=16)
-def _factor(numbers: bytes, shape: tuple[int, ...], size: int) -> list[list[float]]:
+def _factor(covariance: tuple[bytes, tuple[int, ...]], size: int) -> Floats:
     """Cached, since most models give the same covariance at every step."""
-    covariance = np.frombuffer(numbers).reshape(shape)
-    if shape != (size, size) or not np.allclose(covariance, covariance.T):
-        raise InputError(f"the covariance must be symmetric, and {size} by {size}.")
-    variances = np.linalg.eigvalsh(covariance)
-    if variances[0] < -1e-12 * variances[-1]:
-        raise InputError("the covariance must be positive semi-definite.")
-    factor: list[list[float]] = matrix_power(covariance[None], 0.5)[0].tolist()
+    numbers, shape = covariance
+    factor: Floats = covariance_factor(_square(np.frombuffer(numbers).reshape(1, *shape), size))[0]
     return factor
+
+
+def _square(covariances: Floats, size: int) -> Floats:
+    if covariances.shape[1:] != (size, size):
+        raise InputError(f"the covariance must be symmetric, and {size} by {size}.")
+    return covariances
 
 
 @_across_vectors
@@ -267,7 +320,10 @@ def _within(name: str, parameter: Any, low: float, high: float = math.inf) -> Nu
 
 
 def _check(name: str, value: Numbers, low: float, high: float) -> Numbers:
-    least, most = (value, value) if isinstance(value, float) else (value.min(), value.max())
+    if isinstance(value, float):
+        least = most = value
+    else:  # These are quicker than min and max, and find a NaN too.
+        least, most = value.item(value.argmin()), value.item(value.argmax())
     if least >= low and most <= high and most < math.inf:
         return value
     need = "positive" if low else "zero or more" if high == math.inf else "between 0 and 1"

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from streamuncertain.core.arrays import Floats
-from streamuncertain.core.families import STUDENT_T
+from streamuncertain.core.families import NORMAL, STUDENT_T
 from streamuncertain.errors import InputError
 from streamuncertain.filtering import joint
+from streamuncertain.filtering.branches import Branch
 from streamuncertain.filtering.conjugate import Gamma, Numbers, Prior
 
 Terms = dict[int, Numbers]
@@ -35,14 +36,19 @@ class World:
         self.precisions: dict[int, Gamma] = {}
         """Slots whose covariance is still to be divided by a gamma variable. Slots with different
         precisions are independent."""
-        self.drew = self.ended = False
+        self.settled: dict[int, Numbers] = {}
+        """The slots that have been drawn by themselves, and their values."""
+        self._independent_from = used  # Slots from here on are still plain standard normals.
+        self.drew = self.ended = self.indexed = False
+        self.branch: Branch | None = None
+        self.index_error: InputError | None = None
 
-    def new_slot(self) -> int:
-        """A standard normal, independent of all else."""
+    def new_slot(self, count: int = 1) -> int:
+        """A standard normal, independent of all else; or the first of several."""
         slot = self.used
-        if slot == len(self.means):
-            self._extend(self.means, self.covariances, 2 * slot + 2)
-        self.used += 1
+        if slot + count > len(self.means):
+            self._extend(self.means, self.covariances, 2 * (slot + count))
+        self.used += count
         return slot
 
     def expand(self) -> int:
@@ -52,6 +58,20 @@ class World:
             self.means = self.means.repeat(self.particles, axis=1)
             self.log_likelihood = self.log_likelihood.repeat(self.particles)
         return self.particles
+
+    def index(self, value: Numbers) -> int:
+        """The index to use in this run of the model, for a value that may differ by particle."""
+        if np.any(value % 1 != 0):
+            # numpy replaces an error in an index with its own, so the filter raises this again.
+            self.index_error = InputError(
+                "a random variable was used as an index, but is not a whole number.",
+                "Index by a categorical, a bernoulli or a comparison.",
+            )
+            raise self.index_error
+        if not isinstance(value, np.ndarray):
+            return int(value)
+        self.indexed = True
+        return self.branch.index(value) if self.branch else int(value[0])
 
     def forms(self, all_terms: list[Terms]) -> Floats:
         """Coefficients as an array of shape (1 or particles, forms, slots)."""
@@ -93,6 +113,10 @@ class World:
         return None if total else self._numbers(mean[0])
 
     def draw(self, terms: Terms) -> Numbers:
+        if (slot := self._independent(terms)) is not None:
+            self.settled[slot] = self._settle_slot(slot, self._normals(self.expand()))
+        if (settled := self.settled_value(terms)) is not None:
+            return settled
         precision = self.precision_of(terms)
         forms = self.forms([terms])
         mean, variance, total = self.project(forms)
@@ -100,23 +124,43 @@ class World:
             return self._numbers(mean[0])
         count = self.expand()
         if precision is None:
-            # Neighbours often share an ancestor, and opposite draws spread them evenly about it.
-            value = self.rng.standard_normal((count + 1) // 2).repeat(2)[:count]
-            value[1::2] *= -1
+            value = self._normals(count)
         else:
             value = self.rng.standard_t(2 * precision.shape, count)
             value *= np.sqrt(precision.rate / precision.shape)
         value *= np.sqrt(variance[:, 0, 0]) if len(variance) > 1 else math.sqrt(total)
         value += mean[0]
-        self._condition(forms[:, 0], value.copy(), precision, np.zeros(count))
+        self._condition(forms, value[None].copy(), precision, np.zeros(count))
         return value
 
     def observe(self, terms: Terms, value: Numbers) -> None:
+        if (slot := self._independent(terms)) is not None:
+            assert NORMAL.log_density and NORMAL.log_constant
+            sigma = terms[slot]
+            self.log_likelihood += NORMAL.log_density(value, 0.0, sigma)
+            self.log_likelihood += NORMAL.log_constant(0.0, sigma)
+            self._settle_slot(slot, value / sigma)
+            return
         precision = self.precision_of(terms)
-        h = self.forms([terms])[:, 0]
-        given = np.empty(len(self.log_likelihood))
+        h = self.forms([terms])
+        given = np.empty((1, len(self.log_likelihood)))
         given[...] = value
         self._condition(h, given, precision, self.log_likelihood)
+
+    def observe_forms(self, forms: Floats, values: Floats) -> None:
+        """Observe several forms that no precision scales."""
+        given = values[:, None].repeat(len(self.log_likelihood), axis=1)
+        self._condition(forms, given, None, self.log_likelihood)
+
+    def settled_value(self, terms: Terms) -> Numbers | None:
+        """The form's value, if all its slots have been drawn."""
+        if not terms.keys() <= self.settled.keys():
+            return None
+        total = None
+        for slot, weight in terms.items():
+            term = self.settled[slot] * weight
+            total = term if total is None else total + term
+        return total
 
     def draw_prior(self, prior: Prior) -> Floats:
         if prior.value is None:
@@ -132,12 +176,40 @@ class World:
             self.covariances[:, slots] /= value[0, :, None, None]
             for slot in slots:
                 del self.precisions[slot]
+            self._independent_from = self.used
+
+    def _independent(self, terms: Terms) -> int | None:
+        """The slot, if the form is a positive multiple of one that nothing has conditioned.
+
+        Its distribution is then known without the joint Gaussian, even if the multiple differs by
+        particle, which would otherwise cost a covariance for each.
+        """
+        if len(terms) != 1:
+            return None
+        ((slot, scale),) = terms.items()
+        if slot < self._independent_from or slot in self.precisions:
+            return None
+        return slot if (scale if isinstance(scale, float) else scale[scale.argmin()]) > 0 else None
+
+    def _settle_slot(self, slot: int, value: Numbers) -> Numbers:
+        self.means[slot], self.covariances[:, slot, slot] = value, 0.0
+        self._independent_from = slot + 1
+        return value
+
+    def _normals(self, count: int) -> Floats:
+        """Neighbours often share an ancestor, and opposite draws spread them evenly about it."""
+        normals = np.empty(count + count % 2)
+        normals[::2] = half = self.rng.standard_normal((count + 1) // 2)
+        np.negative(half, out=normals[1::2])
+        return normals[:count]
 
     def _condition(
         self, h: Floats, given: Floats, precision: Gamma | None, log_likelihood: Floats
     ) -> None:
         joint.condition(self.means, self.covariances, h, given, log_likelihood, precision is None)
+        self._independent_from = self.used
         if precision is not None:
+            given = given[0]
             scale = np.sqrt(precision.rate / precision.shape)
             log_likelihood += STUDENT_T.log_pdf(given, 2 * precision.shape, 0.0, scale)
             precision.shape = precision.shape + 0.5

@@ -1,4 +1,4 @@
-"""Worked examples of JCGM 101:2008, the supplement to the GUM on Monte Carlo methods."""
+"""Worked examples of JCGM 101:2008, the GUM's supplement on Monte Carlo methods, and of NIST."""
 
 import numpy as np
 import pytest
@@ -69,3 +69,24 @@ def test_the_gauge_block_of_9_5():
     excess_nm = standard + difference - standard * thermal - 50_000_000
     assert f"{excess_nm:.0f}" == "838 ± 36"
     assert excess_nm.interval(0.99, seed=1) == pytest.approx((745, 932), abs=2)
+
+
+def test_the_thermal_expansion_of_nist_technical_note_1900():
+    """Example E13. Each input is a Student-t of 3 degrees of freedom, given by its sigma."""
+    cold_m, hot_m, cold_k, hot_k = (
+        su.student_t(3, value, sigma / 3**0.5)
+        for value, sigma in [(1.4999, 0.0001), (1.5021, 0.0002), (288.15, 0.02), (373.10, 0.05)]
+    )
+    per_megakelvin = 1e6 * (hot_m - cold_m) / (cold_m * (hot_k - cold_k))
+    assert per_megakelvin.mean(seed=1) == pytest.approx(17.27, abs=0.03)
+    assert per_megakelvin.std(seed=1) == pytest.approx(1.76, abs=0.05)
+
+
+def test_the_falling_ball_viscometer_of_nist_technical_note_1900():
+    """Example E3."""
+    ball, solution, known = (su.normal(density, 0.5) for density in (2217, 1180, 810))
+    times = su.normal(61, 6.1) / su.normal(36.6, 5.49)
+    viscosity = su.normal(4.63, 0.0463) * (ball - solution) / (ball - known) * times
+    assert (viscosity.mean(seed=1), viscosity.std(seed=1)) == pytest.approx((5.82, 1.11), abs=0.015)
+    found = viscosity.quantile([0.025, 0.975], seed=1, samples=400_000)
+    assert found == pytest.approx([4.05, 8.39], abs=0.03)

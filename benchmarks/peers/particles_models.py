@@ -1,5 +1,6 @@
-"""The mixed model in the `particles` package, which needs an environment of its own.
+"""The mixed and stochastic volatility models in the `particles` package.
 
+It needs an environment of its own.
 Reads a JSON job on stdin, and prints each particle count's best time and log evidences.
 """
 
@@ -12,7 +13,7 @@ import particles
 from particles import distributions, state_space_models
 
 job = json.load(sys.stdin)
-TRANSITION = np.array(job["transition"])
+TRANSITION = np.array(job.get("transition"))
 
 
 def independent(means, sigma):
@@ -32,7 +33,12 @@ class Mixed(state_space_models.StateSpaceModel):
 
 
 np.random.seed(job["seed"])
-model = state_space_models.Bootstrap(Mixed(), list(np.array(job["y"])[:, None]))
+if "volatility" in job:
+    parameters = dict(zip(("mu", "rho", "sigma"), job["volatility"], strict=True))
+    volatility = state_space_models.StochVol(**parameters)
+    model = state_space_models.Bootstrap(volatility, list(np.ravel(job["y"])))
+else:
+    model = state_space_models.Bootstrap(Mixed(), list(np.array(job["y"])[:, None]))
 results = []
 for count, repeats in job["runs"]:
     spans_s, evidences = [], []
