@@ -172,7 +172,7 @@ class Driver(Plugin):
         """A file's records, a few thousand at a time. Raises `InputError` if it has none."""
         from streamuncertain.pipeline.file_transport import decode_file
 
-        return decode_file(log, self.log_decoder(log))
+        return decode_file(log, self.log_decoder)
 
     @abstractmethod
     def estimator(self, name: str) -> ErrorModel:

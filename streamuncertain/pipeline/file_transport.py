@@ -1,7 +1,7 @@
 """A file as one more transport: its bytes go to a decoder, with no time of arrival."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 from typing import cast
 
@@ -15,10 +15,11 @@ MOST_BARREN_MB, MOST_BARREN_LINES = 64, 1_000_000
 """A file with no record in so long a stretch is no log, and may be endless."""
 
 
-def decode_file(log: Log, decoder: Decoder) -> Iterator[Readings]:
+def decode_file(log: Log, decoder_for: Callable[[Log], Decoder]) -> Iterator[Readings]:
     """The file's records, a few thousand at a time. A file that has none is refused."""
     found = False
     try:
+        decoder = decoder_for(log)
         for readings in _batches(log, decoder):
             if np.isnan(readings.time_s).any():
                 raise InputError("has no times.", "Record the device with: run --record DIR")
@@ -26,8 +27,7 @@ def decode_file(log: Log, decoder: Decoder) -> Iterator[Readings]:
             yield readings
     except InputError as error:
         raise InputError(error.cause, error.remedy, log.path, error.line) from None
-    finally:
-        log.rejected.update(+decoder.rejected)
+    log.rejected.update(+decoder.rejected)
     if not found:
         cause, remedy = decoder.why_nothing()
         counts = ", ".join(f"{why}: {n:,}" for why, n in (+decoder.rejected).most_common(4))

@@ -1,90 +1,40 @@
-"""From MQTT messages to readings, each with the name of its device."""
+"""Telling MQTT messages' devices by their topics."""
 
-import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import re
 
-import numpy as np
-
-from streamuncertain.core.arrays import Floats
-from streamuncertain.pipeline.driver import Decoder, Readings
-from streamuncertain_drivers.mqtt.payloads import FIX_COLUMNS, Payloads, Unusable
-
-LONGEST_MESSAGE = 65_536
-LONGEST_NAME = 200
+from streamuncertain_drivers.messages.decoder import MessageDecoder, Unusable
+from streamuncertain_drivers.messages.settings import MessageFormat
 
 
-class MqttDecoder(Decoder):
-    """Each `feed` is one whole message. `to_si` converts each field's column."""
+class MqttDecoder(MessageDecoder):
+    """A message's device is named by the levels of its topic that the wildcards match."""
 
-    def __init__(
-        self,
-        payloads: Payloads,
-        to_si: Mapping[str, Callable[[Floats], Floats]],
-        most_devices: int,
-    ) -> None:
-        super().__init__()
-        self._payloads, self._to_si, self._most_devices = payloads, to_si, most_devices
+    def __init__(self, layout: MessageFormat, pattern: str, most_devices: int) -> None:
+        # The topics of a shared subscription come without its `$share/GROUP/`.
+        levels = re.escape(re.sub(r"^\$share/[^/]*/", "", pattern)).replace(r"\+", "([^/]*)")
+        self._topics = re.compile(levels.replace(r"/\#", "(?:/(.*))?").replace(r"\#", "(.*)"))
+        super().__init__(layout, bool(self._topics.groups or layout.device_key))
+        self._pattern, self._most_devices = pattern, most_devices
         self._known: set[str] = set()
-        self._rows: list[Sequence[float]] = []
-        self._devices: list[str] = []
-
-    @property
-    def waiting(self) -> int:
-        return len(self._rows)
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
-        try:
-            message = _parse(data)
-            values = self._payloads.values(message)
-            time_s = self._payloads.time_s(message, arrival_s)
-            device = self._admit(self._payloads.device(message, topic))
-        except Unusable as reason:
-            self.rejected[str(reason)] += 1
-            return
-        self._rows.append((time_s, arrival_s, *values))
-        self._devices.append(device)
+        if match := self._topics.fullmatch(topic):
+            levels = [level for level in match.groups() if level is not None]
+            super().feed(data, arrival_s, "/".join(levels) or topic)
+        else:  # A log may hold other sources' messages too.
+            self.rejected["another topic"] += 1
 
-    def take(self) -> Readings | None:
-        if not self._rows:
-            return None
-        table, devices = np.array(self._rows).T.copy(), self._devices
-        self._rows, self._devices = [], []
-        for row, to_si in enumerate(self._to_si.values(), 2):
-            table[row] = to_si(table[row])
-        valid = ~np.isnan(table[2:]).all(axis=0)
-        if not valid.all():
-            self.rejected["invalid value"] += int((~valid).sum())
-            table, devices = table[:, valid], [devices[row] for row in np.flatnonzero(valid)]
-        names = [*self._to_si, *(FIX_COLUMNS if self._payloads.has_position else ())]
-        columns = dict(zip(names, table[2:], strict=True))
-        partial = np.isnan(columns["lat"]) if self._payloads.has_position else None
-        named = devices if self._payloads.many_devices else None
-        return Readings(table[0], table[1], columns, named, partial) if devices else None
-
-    def _admit(self, device: str) -> str:
+    def device_of(self, cells: dict[str, str], sender: str) -> str:
         """A flood of new names is refused, and costs the known devices nothing."""
-        if device in self._known:
-            return device
-        if len(device) > LONGEST_NAME or not device.isprintable():
-            raise Unusable("unusable device name")
-        if len(self._known) >= self._most_devices:
+        device = super().device_of(cells, sender)
+        if device not in self._known and len(self._known) >= self._most_devices:
             if not self.rejected[reason := "too many devices"]:
                 logging.getLogger("streamuncertain").error(
                     "More than %d devices publish to %s. New ones, from %r on, are NOT watched."
                     "\n  Narrow `topic`, or raise `most_devices`.",
-                    *(self._most_devices, self._payloads.pattern, device),
+                    *(self._most_devices, self._pattern, device),
                 )
             raise Unusable(reason)
         self._known.add(device)
         return device
-
-
-def _parse(data: bytes) -> Any:
-    if len(data) > LONGEST_MESSAGE:
-        raise Unusable("message too long")
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError):
-        raise Unusable("not JSON") from None

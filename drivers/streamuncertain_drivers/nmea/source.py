@@ -1,6 +1,6 @@
 """What every source of NMEA sentences has in common, however they reach it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,13 +11,14 @@ from streamuncertain.core import certain
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import did_you_mean
 from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.driver import ErrorModel, Log, Readings
+from streamuncertain.pipeline.driver import Decoder, ErrorModel, Log
 from streamuncertain.pipeline.position_source import PositionSource
 from streamuncertain.pipeline.values import Kinds, Value
 from streamuncertain.settings import SettingError
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
 from streamuncertain_drivers.sensor.fields import Fields, field_estimator, field_kinds
-from streamuncertain_drivers.tracks import TrackOptions, is_track, read_track
+from streamuncertain_drivers.table_logs import track_decoder
+from streamuncertain_drivers.tracks.options import TrackOptions
 
 _WIND_SPEED = {"unit": "kn", "noise": "0.3 kn", "accuracy": "0.5 kn", "percent_of_reading": 3}
 DATA_SHEETS: dict[str, dict[str, object]] = {
@@ -56,7 +57,7 @@ class NmeaSource(PositionSource, TrackOptions):
             if name not in DATA_SHEETS:
                 raise SettingError("is not an instrument.", did_you_mean(name, DATA_SHEETS), name)
             sheets[name] = DATA_SHEETS[name] | errors if isinstance(errors, dict) else errors
-            for key in ("key", "ignore"):
+            for key in ("key", "column", "ignore"):
                 if isinstance(errors, dict) and key in errors:
                     raise SettingError("has no meaning for NMEA.", "Remove it.", name, key)
         return sheets
@@ -69,8 +70,8 @@ class NmeaSource(PositionSource, TrackOptions):
     def decoder(self) -> NmeaDecoder:
         return NmeaDecoder(self.gps)
 
-    def read_log(self, log: Log) -> Iterator[Readings]:
-        return read_track(log, self) if is_track(log) else super().read_log(log)
+    def log_decoder(self, log: Log) -> Decoder:
+        return track_decoder(log, self, {}) or self.decoder()
 
     def estimator(self, name: str) -> ErrorModel:
         estimate_fix = super().estimator(name) if self.gps else None

@@ -1,17 +1,22 @@
 """The `sensor` driver: serial instruments and Arduinos that print lines."""
 
-from collections.abc import Iterator
+from collections import Counter
 
 from pydantic import Field
 
-from streamuncertain.pipeline.driver import Decoder, ErrorModel, Log, Readings
+from streamuncertain.errors import InputError
+from streamuncertain.pipeline.driver import Decoder, ErrorModel, Log
 from streamuncertain.pipeline.values import Kinds
 from streamuncertain.settings import Duration, Settings
+from streamuncertain_drivers.lines import first_lines
 from streamuncertain_drivers.links import Linked
 from streamuncertain_drivers.sensor.decoder import SensorDecoder
 from streamuncertain_drivers.sensor.fields import field_estimator, field_kinds
-from streamuncertain_drivers.sensor.logs import read_readings
+from streamuncertain_drivers.sensor.lines import LabelParser, is_row, split_prefix
 from streamuncertain_drivers.sensor.settings import LineFormat
+from streamuncertain_drivers.sensor.values import FieldReader
+from streamuncertain_drivers.table_logs import TableDecoder
+from streamuncertain_drivers.tables.dates import TimeReader
 
 
 class Poll(Settings):
@@ -47,8 +52,21 @@ class Sensor(LineFormat, Linked):
         datagrams = (self.port or "").startswith("udp://")
         return SensorDecoder(self, datagrams, is_polled=self.poll is not None)
 
-    def read_log(self, log: Log) -> Iterator[Readings]:
-        return read_readings(log, self)
+    def log_decoder(self, log: Log) -> Decoder:
+        """A table with columns of times or devices was saved by a program, not printed live."""
+        lines = first_lines(log)
+        labels = LabelParser(self, FieldReader(self.fields, self.decimal, Counter()))
+        labelled = sum(bool(labels.parse(line)) for line in lines)
+        rows = sum(is_row(line) and not split_prefix(line)[0] for line in lines)
+        garbled = sum("\0" in line or "\ufffd" in line for line in lines)
+        if 2 * garbled > len(lines) > 10 * (labelled + rows):
+            remedy = "Save it as UTF-8. A device may have been recorded at the wrong baud rate."
+            raise InputError("holds binary data, and no readings.", remedy)
+        if self.pattern is None and rows > 2 * labelled:
+            table = TableDecoder(log, self, self.fields)
+            if table.times or table.devices:
+                return table
+        return SensorDecoder(self, clock=TimeReader(log, self))
 
     def estimator(self, name: str) -> ErrorModel:
         return field_estimator(name, self.fields)

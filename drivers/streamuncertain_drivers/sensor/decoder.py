@@ -1,80 +1,131 @@
-"""Readings from a live sensor's bytes. Each takes the time at which it arrived."""
+"""Readings from a sensor's bytes, live or in a log."""
 
 import logging
-import math
 import re
 
 import numpy as np
 
-from streamuncertain.pipeline.driver import Decoder, Readings
-from streamuncertain_drivers.sensor.lines import LONGEST_RECORD, Assembler, LineParser, Parsed
+from streamuncertain.pipeline.driver import Readings
+from streamuncertain_drivers.lines import LineDecoder
+from streamuncertain_drivers.records import as_readings
+from streamuncertain_drivers.sensor.lines import ColumnParser, LabelParser, Parsed
 from streamuncertain_drivers.sensor.settings import LineFormat
+from streamuncertain_drivers.sensor.values import FieldReader
+from streamuncertain_drivers.tables.dates import TimeReader
 
-_LINE_END = re.compile(rb"[\r\n\x03]")  # Some instruments frame a record in STX and ETX.
-_NOT_UNDERSTOOD = "line not understood (set key, column or pattern)"
+_NOT_UNDERSTOOD = "line not understood"
 _GREETING_LINES = 8
 """A sketch may print a few lines as it starts. More, with no reading, is a mistake to tell of."""
+_LABELLED_IN_A_ROW = 3
+"""After so many labelled lines, a bare number is the end of a damaged one."""
 
 log = logging.getLogger("streamuncertain")
 
 
-class SensorDecoder(Decoder):
-    def __init__(self, layout: LineFormat, datagrams: bool, is_polled: bool) -> None:
-        """With `datagrams`, each piece that is fed is whole, and needs no line end."""
+class SensorDecoder(LineDecoder):
+    """Makes one record of lines that each bring other fields, as many sketches print them.
+
+    Live, a record takes the time at which it arrived. A log's times are read by `clock`.
+    With `datagrams`, each piece that is fed is whole, and needs no line end.
+    """
+
+    longest_line = 4096
+
+    def __init__(
+        self,
+        layout: LineFormat,
+        datagrams: bool = False,
+        is_polled: bool = False,
+        clock: TimeReader | None = None,
+    ) -> None:
         super().__init__()
-        self._layout, self._datagrams = layout, datagrams
+        self._layout, self._datagrams, self._clock = layout, datagrams, clock
         self._may_open_in_mid_line = not (datagrams or is_polled)
-        self._parser = LineParser(layout, self.rejected)
-        self._assembler = Assembler(len(layout.fields))
-        self._tail = b""
+        self._reader = FieldReader(layout.fields, layout.decimal, self.rejected)
+        self._labels = LabelParser(layout, self._reader)
+        self._columns = ColumnParser(layout, self._reader)
         self._in_mid_line = self._has_understood = self._has_warned = False
+        self._is_timed: bool | None = None
+        self._labelled_in_a_row = 0
+        self._waiting: Parsed | None = None
         self._records: list[Parsed] = []
         self._arrivals_s: list[float] = []
 
     def connected(self) -> None:
-        self._tail, self._in_mid_line = b"", self._may_open_in_mid_line
-        self._assembler.flush()
+        super().connected()
+        self._in_mid_line, self._waiting = self._may_open_in_mid_line, None
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
-        *lines, self._tail = _LINE_END.split(self._tail + data + b"\n" * self._datagrams)
-        for line in lines:
-            if self._in_mid_line:
-                self._in_mid_line = False  # `21.44` would have read as `1.44`.
-            elif len(line) > LONGEST_RECORD:
-                self.rejected["line too long"] += 1
-            elif text := line.decode(errors="replace").strip("\0\x02\ufeff "):
-                self._read(text, arrival_s)
-        self._tail = self._tail[: LONGEST_RECORD + 1]
+        super().feed(data + b"\n" * self._datagrams, arrival_s)
+
+    def read_lines(self, lines: list[str], arrival_s: float) -> None:
+        for line in (line.strip("\0\x02 ") for line in lines):
+            if self._in_mid_line:  # `21.44` would have read as `1.44`, but a header may be whole.
+                self._in_mid_line = False
+                self._columns.note(line)
+            elif line and (parsed := self._parse(line)):
+                self._add(parsed, arrival_s)
+            elif line:
+                self._columns.note(line)
+                self._count_unknown(line)
 
     def pause(self, arrival_s: float) -> None:
-        self._keep(self._assembler.flush(), arrival_s)
+        if self._waiting:
+            self._records.append(self._waiting)
+            self._arrivals_s.append(arrival_s)
+        self._waiting = None
 
     def take(self) -> Readings | None:
         if not self._records:
             return None
-        places = range(len(self._layout.fields))
-        printed = [[each.values.get(place, math.nan) for each in self._records] for place in places]
-        columns, valid = self._layout.in_si(np.array(printed))
-        arrival_s = np.array(self._arrivals_s)[valid]
+        records, arrival_s = self._records, np.array(self._arrivals_s)
         self._records, self._arrivals_s = [], []
-        if not valid.all():
-            self.rejected["no reading"] += len(valid) - len(arrival_s)
-        kept = {name: column[valid] for name, column in columns.items()}
-        return Readings(arrival_s, arrival_s, kept) if len(arrival_s) else None
+        columns = self._reader.columns([record.values for record in records])
+        time_s = arrival_s
+        if self._clock and (self._is_timed is not None or not np.isnan([*columns.values()]).all()):
+            stamps = [record.time for record in records]
+            if self._is_timed is None:
+                self._is_timed = 2 * sum(map(bool, stamps[:100])) > len(stamps[:100])
+            time_s = (
+                self._clock.read(stamps) if self._is_timed else self._clock.count_off(len(stamps))
+            )
+        return as_readings(time_s, arrival_s, columns, self.rejected)
 
-    def _read(self, line: str, arrival_s: float) -> None:
-        if parsed := self._parser.any_kind(line):
-            self._has_understood = True
-            self._keep(self._assembler.add(parsed), arrival_s)
-            return
+    def why_nothing(self) -> tuple[str, str]:
+        if self._has_understood:
+            return "has no reading", "Check each field's key, column and ignore."
+        if self._layout.pattern is not None:
+            return "has no line that matches the pattern", "Check the source's pattern."
+        if refusal := self._columns.refusal:
+            return refusal.cause.rstrip("."), refusal.remedy
+        if labels := self._labels.labels_seen:
+            remedy = f"Give each field the device's name for it, as in key: {labels[0]!r}"
+            return f"has {', '.join(map(repr, labels[:10]))}, but none of the fields", remedy
+        return "has no reading", "Give each field its column, or the source a pattern."
+
+    def _parse(self, line: str) -> Parsed | None:
+        is_labelled = self._layout.pattern or self._labelled_in_a_row >= _LABELLED_IN_A_ROW
+        if parsed := None if is_labelled else self._columns.parse(line):
+            self._labelled_in_a_row = 0
+        elif parsed := self._labels.parse(line):
+            self._labelled_in_a_row += 1
+        return parsed
+
+    def _add(self, line: Parsed, arrival_s: float) -> None:
+        self._has_understood = True
+        if self._waiting and self._waiting.values.keys() & line.values:
+            self.pause(arrival_s)
+        if waiting := self._waiting:
+            line = Parsed(waiting.values | line.values, line.time or waiting.time)
+        self._waiting = line
+        if len(line.values) == len(self._layout.fields):
+            self.pause(arrival_s)
+
+    def _count_unknown(self, line: str) -> None:
         self.rejected[_NOT_UNDERSTOOD] += 1
         is_due = not self._has_understood and self.rejected[_NOT_UNDERSTOOD] >= _GREETING_LINES
-        if is_due and not self._has_warned and re.search(r"[\d\ufffd]", line):
+        if is_due and not (self._has_warned or self._clock) and re.search(r"[\d\ufffd]", line):
             self._has_warned = True
-            remedy = "Check the source's baud." if "\ufffd" in line else self._parser.remedy
+            remedy = "Check the source's baud." if "\ufffd" in line else self.why_nothing()[1]
             fields = ", ".join(self._layout.fields)
             log.warning("No %s yet, in lines such as %r.\n  %s", fields, line[:100], remedy)
-
-    def _keep(self, records: list[Parsed], arrival_s: float) -> None:
-        self._records += records
-        self._arrivals_s += [arrival_s] * len(records)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from streamuncertain import units
 from streamuncertain.core.arrays import Floats
@@ -14,6 +14,8 @@ from streamuncertain.pipeline.batch import Records
 from streamuncertain.pipeline.driver import ErrorModel
 from streamuncertain.pipeline.values import Number, Value
 from streamuncertain.settings import AnyQuantity, AnyUnit, Name, SettingError, Settings
+
+Printed = TypeVar("Printed", float, Floats)
 
 _ERRORS = ("noise", "drift", "accuracy", "resolution")
 
@@ -37,6 +39,9 @@ class SensorField(Settings):
     )
     key: str | None = Field(
         None, description="What the device calls it, if not the field's name. `a.b` looks in `a`."
+    )
+    column: PositiveInt | None = Field(
+        None, description="Its place in a delimited line, from 1. By default, the fields' order."
     )
     noise: AnyQuantity | None = Field(
         None, description="The standard deviation of repeated readings; `calibrate` measures it."
@@ -85,6 +90,12 @@ class SensorField(Settings):
         share = self.percent_of_reading / 100
         return DataSheet(**sizes, share_of_reading=share, zero=self.unit.offset)
 
+    def converted(self, printed: Printed, stated: units.Unit) -> Printed:
+        """From a unit that the device stated to the field's own."""
+        if not self.unit.symbol or stated.dimension != self.unit.dimension or stated == self.unit:
+            return printed
+        return (printed * stated.scale + stated.offset - self.unit.offset) / self.unit.scale
+
     def to_si(self, printed: Floats) -> Floats:
         """From numbers in the device's unit. Invalid codes become NaN."""
         missing = ~(np.abs(printed) < 1e100)  # Nothing measures more, and squares stay finite.
@@ -99,7 +110,14 @@ class SensorField(Settings):
         return ", ".join(parts) or "no error stated, so taken as exact"
 
 
-Fields = dict[Name, SensorField]
+def _check_columns(fields: dict[str, SensorField]) -> dict[str, SensorField]:
+    unplaced = [name for name, field in fields.items() if field.column is None]
+    if 0 < len(unplaced) < len(fields):
+        raise SettingError("needs a column, as the other fields have.", "", unplaced[0])
+    return fields
+
+
+Fields = Annotated[dict[Name, SensorField], AfterValidator(_check_columns)]
 
 
 def field_kinds(fields: Mapping[str, SensorField]) -> dict[str, Number]:

@@ -1,23 +1,34 @@
-"""What one line of a sensor says, live or in a log."""
+"""What one line of a sensor says."""
 
-import json
-import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from streamuncertain import units
-from streamuncertain_drivers.sensor.settings import LineFormat, match_labels
-from streamuncertain_drivers.tables import dates, numbers
-from streamuncertain_drivers.tables.table import filled_width, split_heading
-from streamuncertain_drivers.tables.time_columns import is_time_name, is_unix_time, time_unit_in
+from streamuncertain.errors import InputError
+from streamuncertain_drivers.sensor.labels import (
+    Place,
+    find_field_columns,
+    match_labels,
+    names_a_field,
+)
+from streamuncertain_drivers.sensor.settings import LineFormat
+from streamuncertain_drivers.sensor.values import FieldReader, json_cells, parse_json
+from streamuncertain_drivers.tables import numbers, stamps
+from streamuncertain_drivers.tables.table import Table, is_data, split_heading
+from streamuncertain_drivers.tables.time_columns import (
+    find_time_columns,
+    is_time_heading,
+    is_time_name,
+    is_unix_time,
+    time_unit_in,
+)
 
-LONGEST_RECORD = 4096
 _MOST_LABELS = 100
 
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+# Temp (C): 21.5, or rh=40%, or time[20] s
 _PAIR = re.compile(
     r"(?<![\w.])([^\W\d][\w.]{0,40}(?: (?:[^\W\d_]\w{0,20}|\d{1,2})){0,2}(?: ?\([^()]{1,12}\))?)"
     r" ?(?:[=:\[]|(?<=[^\W\d] )(?=[-+]?\d))\s{0,9}"
@@ -26,146 +37,79 @@ _PAIR = re.compile(
     r"(?![\w=:\[]| [=:]|(?<=\w{3}) (?:-?\d|\([^()]{1,12}\) ?[=:])))?",
     re.I,
 )
+# The temperature is 21.5 C.
 _STATEMENT = re.compile(r"(?:the )?([^:=]{1,80}?) is(?: ?[:=])? *(.+?)\.?", re.I)
-_LABELLED_STAMP = re.compile(rf"(?:date)?time(?:stamp)?[=:] ?(?=\d){dates.STAMP.pattern}", re.I)
+# time=2026-03-14T09:00:00Z
+_LABELLED_STAMP = re.compile(rf"(?:date)?time(?:stamp)?[=:] ?(?=\d){stamps.STAMP.pattern}", re.I)
+# [1773478800.25
 _LEADING_UNIX_TIME = re.compile(r"\[?(\d{9,19}(?:\.\d+)?)\b")
 
 
 class Parsed(NamedTuple):
-    values: dict[int, float]
-    """By the field's place, in the field's unit. NaN where the device says it has no reading."""
+    """One line's readings."""
+
+    values: dict[str, float]
+    """By field, in the field's unit. NaN where the device says that it has no reading."""
     time: str = ""
     """The time that the line states, as written."""
 
 
-class LineParser:
-    """Each method gives None for a line that is not of its kind, or has none of the fields."""
+class LabelParser:
+    """Reads lines that match the source's pattern, or else are JSON or `key=value` pairs."""
 
-    def __init__(self, layout: LineFormat, rejected: Counter[str]) -> None:
-        self._layout, self._rejected = layout, rejected
-        self._decimal: str | None = layout.decimal
-        self._units = [field.unit for field in layout.fields.values()]
+    def __init__(self, layout: LineFormat, reader: FieldReader) -> None:
+        self._layout, self._reader = layout, reader
         self._pattern = re.compile(layout.pattern) if layout.pattern is not None else None
         self._plan = lru_cache(maxsize=64)(self._plan_labels)
-        self._given_columns = layout.given_columns
-        self._usual_width = self._last_width = self._labelled_in_a_row = 0
         self.labels_seen: Sequence[str] = ()
         """Those of the latest line in which no field was found."""
 
-    def any_kind(self, line: str) -> Parsed | None:
-        # From a device that labels its numbers, a bare one is the end of a damaged line.
-        is_labelled = self._pattern is not None or self._labelled_in_a_row >= 3
-        if parsed := None if is_labelled else self._delimited(line):
-            self._labelled_in_a_row = 0
-        elif parsed := self.labelled(line):
-            self._labelled_in_a_row += 1
-        return parsed
-
-    def labelled(self, line: str) -> Parsed | None:
-        """A line that matches the pattern, or else JSON or `key=value` pairs."""
+    def parse(self, line: str) -> Parsed | None:
         if "\x1b" in line:
             line = _COLOUR_CODE.sub("", line)
         if self._pattern:
             return self._by_pattern(self._pattern, line)
         stamp, line = _split_stamp(line)
-        is_json = line.startswith("{")
-        if not (stamp or is_json) and (match := _LABELLED_STAMP.search(line)) and match["hour"]:
-            stamp = line[match.start("date" if match["date"] else "hour") : match.end()].strip()
-        if is_json:
+        if line.startswith("{"):
             return self._by_labels(_json_pairs(line), stamp)
+        if not stamp and (match := _LABELLED_STAMP.search(line)) and match["hour"]:
+            stamp = line[match.start("date" if match["date"] else "hour") : match.end()].strip()
         pairs = _PAIR.findall(line)
         return self._by_labels(pairs, stamp) or self._by_labels(_stated_pair(line), stamp)
-
-    @property
-    def remedy(self) -> str:
-        """For lines in which no field was found."""
-        if self._pattern:
-            return "Check the source's pattern."
-        if self.labels_seen:
-            return f"Give each field the device's name for it, as in key: {self.labels_seen[0]!r}"
-        return "Give each field its column, or the source a pattern."
 
     def _by_labels(self, pairs: Sequence[tuple[str, str, str]], stamp: str) -> Parsed | None:
         if not 0 < len(pairs) <= _MOST_LABELS:
             return None
         labels, cells, symbols = zip(*pairs, strict=True)
-        places, time_index, time_unit = self._plan(labels, symbols)
+        places, time_at, time_unit = self._plan(labels, symbols)
         if not places:
             self.labels_seen = labels
             return None
-        values = {}
-        for place, index, unit in places:
-            value = self._number(cells[index])
-            own = self._units[place]
-            values[place] = own.from_si(unit.to_si(value)) if unit else value
-        if not stamp and time_index is not None:
-            stamp = f"{cells[time_index]} {time_unit}".strip()
+        values = {
+            name: self._reader.cell(name, cells[at], unit) for name, (at, unit) in places.items()
+        }
+        if not stamp and time_at is not None:
+            stamp = f"{cells[time_at]} {time_unit}".strip()
         return Parsed(values, stamp)
-
-    def _delimited(self, line: str) -> Parsed | None:
-        """A line of columns, with no header to name them."""
-        stamp, line = (
-            ("", line) if self._given_columns and not is_prefixed(line) else _split_stamp(line)
-        )
-        marks = "\t;|" if self._layout.decimal == "," else "\t;|,"
-        mark = self._layout.separator or next((mark for mark in marks if mark in line), " ")
-        cells = line.split(mark if mark != " " else None)
-        if mark == " " and len(cells) > 1 and numbers.find_unit(" ".join(cells[1:])):
-            cells = [line]
-        width = filled_width(cells) if len(cells) > len(self._units) else len(cells)
-        places = self._given_columns or range(len(self._units))
-        if width <= max(places) or (not self._given_columns and width != len(places)):
-            return None
-        values = {}
-        for place, index in enumerate(places):
-            cell = cells[index].strip('" ')
-            values[place] = self._number(cell, self._units[place])
-            if math.isnan(values[place]) and not numbers.NO_VALUE.fullmatch(cell):
-                return None
-        # Lost bytes shift the columns, so a new width is believed only when it repeats.
-        trusted = not self._usual_width or width in (self._usual_width, self._last_width)
-        self._last_width = width
-        if trusted:
-            self._usual_width = width
-        return Parsed(values, stamp) if trusted else None
-
-    def _number(self, cell: str, unit: units.Unit | None = None) -> float:
-        if "," not in cell and self._layout.decimal != ",":
-            try:
-                return float(cell)
-            except ValueError:
-                return numbers.parse_number(cell, ".", unit)
-        self._decimal = self._layout.decimal or numbers.decimal_mark([cell]) or self._decimal
-        if self._decimal is None:
-            self._rejected["a comma for decimals or thousands (set decimal)"] += 1
-            return math.nan
-        return numbers.parse_number(cell, self._decimal, unit)
 
     def _by_pattern(self, pattern: re.Pattern[str], line: str) -> Parsed | None:
         if not (match := pattern.search(line)):
             return None
-        named = match.groupdict()
-        cells = [named[name] for name in self._layout.fields] if named else match.groups()
-        values = {
-            place: self._number(cell, self._units[place])
-            for place, cell in enumerate(cells)
-            if cell is not None
-        }
-        return Parsed(values, named.get("time") or _split_stamp(line)[0]) if values else None
+        cells = match.groupdict() or dict(zip(self._layout.fields, match.groups(), strict=True))
+        stamp = cells.pop("time", None) or _split_stamp(line)[0]
+        values = {n: self._reader.cell(n, cell) for n, cell in cells.items() if cell is not None}
+        return Parsed(values, stamp) if values else None
 
     def _plan_labels(
         self, labels: Sequence[str], symbols: Sequence[str]
-    ) -> tuple[list[tuple[int, int, units.Unit | None]], int | None, str]:
-        """Each field's label, with its unit if that is not the field's; the time's, likewise."""
+    ) -> tuple[dict[str, Place], int | None, str]:
+        """The place of each field; and that of the time, with its unit."""
         printed = [
             numbers.find_unit(symbol) or split_heading(label)[1]
             for label, symbol in zip(labels, symbols, strict=True)
         ]
         matched = match_labels(self._layout.fields, list(zip(labels, printed, strict=True)))
-        places = [
-            (place, index, other_unit(printed[index], self._units[place]))
-            for place, index in matched.items()
-        ]
+        places = {name: Place(index, printed[index]) for name, index in matched.items()}
         named = self._layout.time_column
         for index, label in enumerate(labels):
             is_time = label == named if named else is_time_name(label)
@@ -175,41 +119,96 @@ class LineParser:
         return places, None, ""
 
 
-class Assembler:
-    """Makes one record of lines that each bring other fields, as many sketches print them."""
+class ColumnParser:
+    """Reads lines of columns, by the header that the device last printed, if it prints one."""
 
-    def __init__(self, field_count: int) -> None:
-        self._field_count = field_count
-        self._waiting: Parsed | None = None
+    def __init__(self, layout: LineFormat, reader: FieldReader) -> None:
+        self._layout, self._reader = layout, reader
+        self._is_placed = any(field.column for field in layout.fields.values())
+        self._words: deque[str] = deque(maxlen=20)
+        """The lines before the first row, among which its header may be."""
+        self._table: Table | None = None
+        self._places: dict[str, Place] = {}
+        self._odd_width = 0
+        self.refusal: InputError | None = None
+        """Why the latest row could not be read."""
 
-    def add(self, line: Parsed) -> list[Parsed]:
-        """The records that this line completes."""
-        done = self.flush() if self._waiting and self._waiting.values.keys() & line.values else []
-        if self._waiting:
-            line = Parsed(self._waiting.values | line.values, line.time or self._waiting.time)
-        self._waiting = line
-        return done + self.flush() if len(line.values) == self._field_count else done
+    def parse(self, line: str) -> Parsed | None:
+        stamp, line = split_prefix(line)
+        cells = self._table.split(line) if self._table else []
+        if not (self._table and len(cells) == self._table.width):
+            cells = self._lay_out(line) if self._is_placed or is_row(line) else []
+        if not _holds_readings(cells, self._places):
+            return None
+        self._odd_width = 0
+        places = self._places.items()
+        return Parsed({n: self._reader.cell(n, cells[at], unit) for n, (at, unit) in places}, stamp)
 
-    def flush(self) -> list[Parsed]:
-        waiting, self._waiting = self._waiting, None
-        return [waiting] if waiting else []
+    def note(self, line: str) -> None:
+        """Take in a line that had no reading. A header that names all fields starts afresh."""
+        line, fields = split_prefix(line)[1], self._layout.fields
+        labels = [(cell, None) for cell in (self._table.split(line) if self._table else ())]
+        if len(labels) <= _MOST_LABELS and len(match_labels(fields, labels)) == len(fields):
+            self._table = None
+            self._words.clear()
+        if not self._table and not is_row(line):
+            self._words.append(line)
+
+    def _lay_out(self, line: str) -> list[str]:
+        """The cells of a row that may be the first of its kind."""
+        layout = self._layout
+
+        def is_heading(cell: str) -> bool:
+            return is_time_heading(cell, layout) or names_a_field(cell, layout.fields)
+
+        try:
+            table = Table([line], layout, is_heading)
+            # Lost bytes shift the columns, so a new width is believed only when it repeats.
+            if self._table and table.width != self._odd_width:
+                self._odd_width = table.width
+                return []
+            if words := [text for text in self._words if not any(map(is_data, table.split(text)))]:
+                found = layout.model_copy(update={"separator": table.separator})
+                table = Table([*words, line], found, is_heading)
+            places = find_field_columns(table, layout.fields, find_time_columns(table))
+        except InputError as refusal:
+            self.refusal = refusal
+            return []
+        if not _holds_readings(cells := table.split(line), places):
+            return []
+        self._table, self._places = table, places
+        self._reader.decimal = self._reader.decimal or numbers.decimal_mark(cells)
+        return cells
 
 
-def other_unit(printed: units.Unit | None, own: units.Unit) -> units.Unit | None:
-    """The unit to convert from, if the device states one that is not the field's."""
-    differs = printed and own.symbol and printed != own and printed.dimension == own.dimension
-    return printed if differs else None
+def _holds_readings(cells: list[str], places: dict[str, Place]) -> bool:
+    return bool(cells) and all(
+        at < len(cells) and numbers.is_reading(cells[at] or "nan") for at, _ in places.values()
+    )
 
 
-def is_prefixed(line: str) -> bool:
-    """Whether a serial monitor or a script put a time before the line, which is not a column."""
+def is_row(line: str) -> bool:
+    """Whether a number in it stands alone, with no label."""
+    if line.startswith("{") or "=" in line or ": " in line:
+        return False
+    marks = [mark for mark in "\t;|," if mark in line]
+    cells = line.split(marks[0], _MOST_LABELS) if marks else [line, *line.split()[:1]]
+    return any(is_data(cell.strip('" ')) for cell in cells)
+
+
+def split_prefix(line: str) -> tuple[str, str]:
+    """A time that a serial monitor or a script put before the line, and so is not a column."""
     stamp, rest = _split_stamp(line)
-    return bool(stamp and re.search(r"(?:\]|->|[-:]\s)\s*$", line[: -len(rest)]))
+    gap = line[: -len(rest)] if stamp else ""
+    is_prefix = re.search(r"(?:\]|->|[-:]\s)\s*$", gap) or (
+        re.search(r"[^,;|\s] +$", gap) and re.search("[,;|\t]", rest)
+    )
+    return (stamp, rest) if is_prefix else ("", line)
 
 
 def _split_stamp(line: str) -> tuple[str, str]:
     """The time that a logger or a serial monitor put before the line, and the line itself."""
-    match = dates.STAMP.match(line)
+    match = stamps.STAMP.match(line)
     if match and match["hour"]:
         stamp = match[0].strip()
     elif (match := _LEADING_UNIX_TIME.match(line)) and is_unix_time(match[1]):
@@ -230,14 +229,6 @@ def _stated_pair(line: str) -> list[tuple[str, str, str]]:
 
 def _json_pairs(line: str) -> list[tuple[str, str, str]]:
     try:
-        return list(_leaves(json.loads(line.rstrip(","), parse_float=str, parse_int=str), ""))
+        return [(path, cell, "") for path, cell in json_cells(parse_json(line.rstrip(","))).items()]
     except (ValueError, RecursionError):
         return []
-
-
-def _leaves(item: object, path: str) -> Iterator[tuple[str, str, str]]:
-    if isinstance(item, dict | list):
-        for key, inner in item.items() if isinstance(item, dict) else enumerate(item):
-            yield from _leaves(inner, f"{path}.{key}" if path else str(key))
-    else:
-        yield path, str(int(item) if isinstance(item, bool) else item), ""

@@ -11,56 +11,26 @@ from typing import Literal
 import numpy as np
 
 from streamuncertain import units
-from streamuncertain.core.arrays import Bools, Floats
+from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Log
+from streamuncertain_drivers.lines import line_with, look_through
 from streamuncertain_drivers.tables import numbers
 from streamuncertain_drivers.tables.options import TableOptions
-from streamuncertain_drivers.tables.text import (
-    MOST_LINES_WITHOUT_RECORD,
-    from_the_start,
-    read_lines,
+from streamuncertain_drivers.tables.stamps import (
+    UNIX_TIMES_S,
+    form_of,
+    local_s,
+    match_stamp,
+    parse_clock,
+    unix_scale,
 )
 
 DAY_S = 86_400
-UNIX_TIMES_S = (6e8, 4.2e9)  # From 1989 to 2103, so that the scale of a Unix time shows.
 _SPREADSHEET_1970 = 25_569
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DATE = (
-    r"20\d\d[01]\d[0-3]\d(?!\d)|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
-    rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?[-. ]+{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d{{4}}|\d\d(?!:))"
-)
-_CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))? ?(?P<half>[ap]m\b)?"
-_ZONE = r"(?P<zone> ?(?:z|utc|gmt)\b|(?: ?(?:utc|gmt))? ?[-+]\d\d:?(?:\d\d)?(?![\d.]))"
-STAMP = re.compile(rf"\[?(?P<date>{_DATE})?(?:(?(date)(?: at |[t_, ]+)){_CLOCK}{_ZONE}?)?\]?", re.I)
-_RESPELLINGS = (
-    (re.compile(r"(20\d{6})[_ -]?([0-2]\d)([0-5]\d)([0-5]\d)"), r"\1 \2:\3:\4"),
-    (re.compile(r"(?i)[a-z]{3} ([a-z]{3} \d\d?) (\d\d:.*) (\d{4})"), r"\1 \3 \2"),  # As ctime.
-)
 _ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+(?:09|1\d)")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[-/](\d\d?)[-/]\d\d")
-
-Form = Literal["stamp", "date", "clock"]
-
-
-def form_of(cell: str) -> Form | None:
-    """Whether the cell is a date with a time of day, or one without the other."""
-    match = _match(cell)
-    if not match:
-        return None
-    return "clock" if not match["date"] else "stamp" if match["hour"] else "date"
-
-
-def states_zone(cell: str) -> bool:
-    match = _match(cell)
-    return bool(match and match["zone"])
-
-
-def unix_scale(value: float) -> float | None:
-    """The length in seconds of what a Unix time counts, if it is one."""
-    earliest_s, latest_s = UNIX_TIMES_S
-    return next((s for s in (1, 1e-3, 1e-6, 1e-9) if earliest_s < value * s < latest_s), None)
 
 
 class TimeReader:
@@ -99,18 +69,11 @@ class TimeReader:
         if self._options.interval is None:
             remedy = "Give the source the time between records, as in: interval: 1 s"
             more = "If it does have times, name their column with time_column."
-            raise InputError("has no times.", f"{remedy}\n  {more}", self._log.path)
+            raise InputError("has no times.", f"{remedy}\n  {more}")
         self._counted += records
         return (
             np.arange(self._counted - records, self._counted, dtype=float) * self._options.interval
         )
-
-    def timed(self, time_s: Floats, valid: Bools) -> tuple[Floats, Bools]:
-        """The times of the valid records that have one, and which records those are."""
-        timed = valid & ~np.isnan(time_s)
-        if lost := int(valid.sum() - timed.sum()):
-            self._log.rejected["unreadable time"] += lost
-        return time_s[timed], timed
 
     def _read_stamps(self, cells: Sequence[str], sample: Sequence[str]) -> Floats:
         time_s = np.array([self._instant_s(cell) for cell in cells], float)
@@ -118,7 +81,6 @@ class TimeReader:
             raise InputError(
                 f"its times, such as {sample[-1].strip()[:80]!r}, cannot be read.",
                 "Save them as 2026-03-14 09:00:00, or name another column with time_column.",
-                self._log.path,
             )
         self._has_read |= bool(sample)
         return time_s
@@ -127,7 +89,7 @@ class TimeReader:
         if all(_ROUNDED.fullmatch(cell.strip()) for cell in sample):
             cause = f"its times, such as {sample[-1].strip()}, were rounded by a spreadsheet."
             remedy = "Use the original file, or save it with that column formatted as a number."
-            raise InputError(cause, remedy, self._log.path)
+            raise InputError(cause, remedy)
         values = numbers.parse_numbers(sample, self._decimal)
         usual = float(np.nanmedian(values))
         name = self._options.time_unit
@@ -147,7 +109,6 @@ class TimeReader:
             raise InputError(
                 f"its times, such as {sample[-1].strip()}, do not say what they count.",
                 "Give the source time_unit: s (or us, ms, min, h, spreadsheet).",
-                self._log.path,
             )
         return 1e-6 if name == "us" else units.UNITS[name].scale, 0
 
@@ -155,10 +116,10 @@ class TimeReader:
         try:
             moment = datetime.fromisoformat(cell)
         except ValueError:
-            if not (match := _match(cell)):
+            if not (match := match_stamp(cell)):
                 return math.nan
             try:
-                clock = _parse_clock(match)
+                clock = parse_clock(match)
                 if not match["date"]:
                     return self._undated_s(clock)
                 moment = datetime.combine(self._day_of(match["date"]), clock)
@@ -170,11 +131,8 @@ class TimeReader:
 
     def _local_s(self, moment: datetime) -> float:
         self._note_zone()
-        time_s = moment.replace(tzinfo=self._zone).timestamp()
-        if time_s < self._previous_s - 60:  # The hour that repeats when summer time ends.
-            time_s = moment.replace(tzinfo=self._zone, fold=1).timestamp()
-        self._previous_s = time_s
-        return time_s
+        self._previous_s = local_s(moment, self._zone, self._previous_s)
+        return self._previous_s
 
     def _undated_s(self, clock: time) -> float:
         """On the day that puts it nearest the previous record, so midnight is no jump."""
@@ -200,46 +158,18 @@ class TimeReader:
                 raise InputError(
                     f"the date {text} is not {self._date_order.replace('_', ' ')}.",
                     "Check date_order, and that the dates are all written one way.",
-                    self._log.path,
                 )
         else:  # Dots are written only where the day comes first, unless the year does.
             day_first = not text[:4].isdigit() and self._date_order != "month_first"
         return parser.parse(text, dayfirst=day_first).date()
 
     def _find_date_order(self, text: str) -> Literal["day_first", "month_first"]:
-        count, first_line = 0, None
-        with from_the_start(self._log):
-            for lines in read_lines(self._log):
-                for number, line in enumerate(lines, count + 1):
-                    first_line = first_line or (number if text in line else None)
-                    for left, right in _DAY_AND_MONTH.findall(line):
-                        if (int(left) > 12) != (int(right) > 12):
-                            return "day_first" if int(left) > 12 else "month_first"
-                if (count := count + len(lines)) > MOST_LINES_WITHOUT_RECORD:
-                    break
+        with look_through(self._log) as lines:
+            for left, right in (pair for line in lines for pair in _DAY_AND_MONTH.findall(line)):
+                if (int(left) > 12) != (int(right) > 12):
+                    return "day_first" if int(left) > 12 else "month_first"
         raise InputError(
             f"the date {text} could have the day first or the month first.",
             "Give the source date_order: day_first or date_order: month_first",
-            self._log.path,
-            first_line,
+            line=line_with(text, self._log),
         )
-
-
-def _match(cell: str) -> re.Match[str] | None:
-    if len(cell := " ".join(cell.split())) >= 80:
-        return None
-    match = STAMP.fullmatch(cell)
-    for spelling, usual in () if match else _RESPELLINGS:
-        if other := spelling.fullmatch(cell):
-            match = STAMP.fullmatch(other.expand(usual))
-    return match if match and (match["date"] or match["hour"]) else None
-
-
-def _parse_clock(match: re.Match[str]) -> time:
-    hour, minute, second, half, zone = match.group("hour", "minute", "second", "half", "zone")
-    hours = int(hour or 0)
-    if half:
-        hours = hours % 12 + 12 * (half.lower() == "pm")
-    whole, _, fraction = (second or "0").replace(",", ".").partition(".")
-    offset = (re.sub("[a-zA-Z ]", "", zone) or "Z") if zone else ""
-    return time.fromisoformat(f"{hours:02}:{minute or 0:0>2}:{whole:0>2}.{fraction or 0}{offset}")

@@ -86,6 +86,12 @@ def parse_numbers(
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def count_unreadable(cells: Sequence[str], values: Floats) -> int:
+    """How many cells gave no value, and do not say that they have none."""
+    lacking = (cells[row] for row in np.flatnonzero(np.isnan(values)).tolist())
+    return sum(not NO_VALUE.fullmatch(cell.strip()) for cell in lacking if cell)
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells use, among those that can be read only one way."""
     votes = {".": 0, ",": 0}

@@ -4,26 +4,23 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise, zip_longest
-
-import numpy as np
+from functools import lru_cache
+from itertools import chain, pairwise, zip_longest
 
 from streamuncertain import units
-from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.errors import InputError, did_you_mean
-from streamuncertain.pipeline.driver import Log
-from streamuncertain_drivers.tables import dates, numbers
+from streamuncertain_drivers.tables import numbers, stamps
 from streamuncertain_drivers.tables.options import Column, TableOptions
-from streamuncertain_drivers.tables.text import first_lines, read_lines
 
-BLOCK_ROWS = 4096
-SAMPLE_ROWS = 100
 MOST_COLUMNS = 1000
 
+Shape = tuple[bool, ...]
+"""Which of a row's cells are numbers or times."""
 Cells = dict[int, Sequence[str]]
 """Some rows' cells, by the index of their column."""
 
 
+@lru_cache(maxsize=1024)
 def split_heading(heading: str) -> tuple[str, units.Unit | None]:
     """`Speed (km/h)` as `speed` and its unit. The name keeps only letters and digits."""
     heading = re.sub(r"(?i)^(temp|temperature)([cf])$", r"\1 \2", heading.strip())
@@ -41,71 +38,74 @@ def plain_name(text: str) -> str:
 
 
 def is_data(cell: str) -> bool:
-    return numbers.is_number(cell) or dates.form_of(cell) is not None
+    return numbers.is_reading(cell) or stamps.form_of(cell) is not None
 
 
-def choose_separator(lines: Sequence[str], options: TableOptions) -> str:
-    """The character that cuts the most numbers and times out of the lines; else a space."""
-    if options.separator:
-        return options.separator
-    marks = "\t;|" if options.decimal == "," else "\t;|,"
-    present = [mark for mark in marks if 2 * sum(mark in line for line in lines) > len(lines)]
-
-    def cells_read(mark: str) -> int:
-        cells = (cell for line in lines for cell in line.split(mark, 200))
-        return sum(is_data(cell.strip('" ')) for cell in cells)
-
-    if present:
-        return max(present, key=cells_read) if len(present) > 1 else present[0]
-    with_unit = sum(numbers.split_number(line)[1] is not None for line in lines)
-    return "\t" if with_unit else " "  # `21.5 C` is one cell.
+def filled_width(row: Sequence[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
 
 
 class Table:
-    """The header is the row near the top in which `is_heading` knows the most names.
+    """The layout of delimited lines, as the first of them show it."""
 
-    Failing that, it is a row of words just above the first row of data, and as wide.
-    """
-
-    def __init__(self, log: Log, options: TableOptions, is_heading: Callable[[str], bool]) -> None:
-        self.log, self.options = log, options
-        separator = choose_separator(first_lines(log, SAMPLE_ROWS), options)
-        self._rows = self._read_rows(separator)
-        top = list(islice(self._rows, BLOCK_ROWS))
-        self.headings, self._first_block = _split_header(top, is_heading)
-        filled = (row for row in self._first_block if any(map(is_data, row)))
-        rows = list(islice(filled, SAMPLE_ROWS))
-        if not rows:
+    def __init__(
+        self, lines: Sequence[str], options: TableOptions, is_heading: Callable[[str], bool]
+    ) -> None:
+        self.options = options
+        self.separator = options.separator or _choose_separator(lines, options)
+        rows = [self.split(line) for line in lines]
+        shapes = [tuple(map(is_data, row)) for row in rows]
+        if not (counts := Counter(filter(any, shapes))):
             remedy = "Check that this is the right file, and that it was saved as UTF-8 text."
-            raise InputError("has no rows of data.", remedy, log.path)
-        usual_width = Counter(map(len, rows)).most_common(1)[0][0]
-        rows = [row for row in rows if len(row) == usual_width]
-        if self.headings and separator == " " and filled_width(rows[0]) > len(self.headings):
-            forms = list(pairwise(map(dates.form_of, rows[0])))
+            raise InputError("has no rows of data.", remedy)
+        usual = max(counts, key=lambda shape: (counts[shape], sum(shape)))
+        at = _find_header(rows, shapes, usual, is_heading)
+        start = 0 if at is None else at + 1
+        self.headings = [cell.strip() for cell in rows[start - 1]] if start else []
+        if start and start < len(rows) and not any(shapes[start]):  # A row of units.
+            for place, cell in enumerate(rows[start][: len(self.headings)]):
+                if numbers.find_unit(symbol := cell.strip(" ()[]")):
+                    self.headings[place] += f" ({symbol})"
+        self.preamble = {"", *(lines[n] for n in range(start) if shapes[n] != usual)}
+        """The lines of the titles and the header."""
+        rows = [
+            row
+            for line, row, shape in zip(lines, rows, shapes, strict=True)
+            if line not in self.preamble and any(shape) and len(row) == len(usual)
+        ]
+        if self.headings and self.separator == " " and len(usual) > len(self.headings):
+            forms = list(pairwise(map(stamps.form_of, rows[0])))
             if ("date", "clock") in forms:  # One heading stands above both.
                 self.headings.insert(forms.index(("date", "clock")), "date")
-        self._widest = max(usual_width, len(self.headings))
+        self.width = len(usual)
         self._narrowest = max(map(filled_width, rows))
-        self.headings += [""] * (self._widest - len(self.headings))
+        self.headings += [""] * (self.width - len(self.headings))
         self.sample = [
             [row[index].strip() for row in rows if index < len(row) and row[index].strip()]
-            for index in range(self._widest)
+            for index in range(len(self.headings))
         ]
         """The first cells of each column that are not blank."""
+
+    def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        lines = map(str.strip, lines) if self.separator == " " else lines
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
+
+    def split(self, line: str) -> list[str]:
+        return next(self.rows([line]))[:MOST_COLUMNS]
 
     def find(self, column: Column) -> int:
         """The index of a column that a setting names."""
         if isinstance(column, int):
-            if column <= self._widest:
+            if column <= len(self.headings):
                 return column - 1
-            cause = f"has no column {column}, but only {self._widest}."
-            raise InputError(cause, "Columns are counted from 1.", self.log.path)
+            cause = f"has no column {column}, but only {len(self.headings)}."
+            raise InputError(cause, "Columns are counted from 1.")
         for name_of in (plain_name, lambda heading: split_heading(heading)[0]):
             if plain_name(column) in (names := [name_of(text) for text in self.headings]):
                 return names.index(plain_name(column))
         remedy = did_you_mean(column, filter(None, self.headings))
         remedy = remedy if any(self.headings) else "It has no header: give the column's number."
-        raise InputError(f"has no column named {column!r}.", remedy, self.log.path)
+        raise InputError(f"has no column named {column!r}.", remedy)
 
     def mostly(self, index: int, test: Callable[[str], object]) -> bool:
         cells = self.sample[index][:20]
@@ -120,84 +120,55 @@ class Table:
             raise InputError(
                 f"the comma in {doubtful[0]} could mark decimals or thousands.",
                 'Give the source decimal: "," or decimal: "."',
-                self.log.path,
             )
         return mark or "."
 
-    def count_unreadable(self, cells: Sequence[str], values: Floats, rows: Bools) -> None:
-        """Count the cells of these rows that gave no value, and do not say that they have none."""
-        lacking = (cells[row] for row in np.flatnonzero(rows & np.isnan(values)).tolist())
-        if count := sum(not numbers.NO_VALUE.fullmatch(cell.strip()) for cell in lacking if cell):
-            self.log.rejected["unreadable cell"] += count
-
-    def blocks(self, used: Sequence[int]) -> Iterator[tuple[int, Cells]]:
-        """How many rows were read, and the used cells of those that are whole."""
+    def cells(self, rows: list[list[str]], used: Sequence[int], rejected: Counter[str]) -> Cells:
+        """The used cells of those rows that are whole."""
         # A row that ends early is whole as long as it goes on past the cells that are used.
-        least = min(max(used) + 2, self._narrowest)
-        rows, self._first_block = self._first_block, []
-        while rows:
-            filled = [row for row in rows if any(row)]
-            whole = [
-                row
-                for row in filled
-                if len(row) >= least and (len(row) <= self._widest or not any(row[self._widest :]))
-            ]
-            if len(whole) < len(filled):
-                self.log.rejected["wrong number of columns"] += len(filled) - len(whole)
-            columns = dict(enumerate(zip_longest(*whole, fillvalue="")))
-            yield len(rows), {index: columns.get(index, [""] * len(whole)) for index in used}
-            rows = list(islice(self._rows, BLOCK_ROWS))
-
-    def _read_rows(self, separator: str) -> Iterator[list[str]]:
-        lines: Iterable[str] = chain.from_iterable(read_lines(self.log))
-        if separator == " ":
-            lines = map(str.strip, lines)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        row_ended = 0
-        try:
-            for row in reader:
-                row_ended = reader.line_num
-                if len(row) > MOST_COLUMNS and any(row[MOST_COLUMNS:]):
-                    cause = f"this row has more than the limit of {MOST_COLUMNS:,} columns."
-                    raise InputError(cause, "Save only those needed.", self.log.path, row_ended)
-                yield row[:MOST_COLUMNS]
-        except csv.Error as error:
-            cause, remedy = "a quote in this row is not closed properly.", "Mend or remove the row."
-            raise InputError(cause, remedy, self.log.path, row_ended + 1) from error
+        least, most = min(max(used) + 2, self._narrowest), len(self.headings)
+        filled = [row for row in rows if any(row)]
+        whole = [row[:most] for row in filled if len(row) >= least and not any(row[most:])]
+        if len(whole) < len(filled):
+            rejected["wrong number of columns"] += len(filled) - len(whole)
+        columns = dict(enumerate(zip_longest(*whole, fillvalue="")))
+        return {index: columns.get(index, [""] * len(whole)) for index in used}
 
 
-def filled_width(row: Sequence[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
+def _choose_separator(lines: Sequence[str], options: TableOptions) -> str:
+    """The character that cuts the most numbers and times out of the lines."""
+    lines = [line for line in lines if re.search(r"\d", line)] or lines
+    marks = "\t;|" if options.decimal == "," else "\t;|,"
+    present = [mark for mark in marks if 2 * sum(mark in line for line in lines) >= len(lines)]
+
+    def cells_read(mark: str) -> int:
+        cells = (cell for line in lines[-20:] for cell in line.split(mark, 200))
+        return sum(is_data(cell.strip('" ')) for cell in cells)
+
+    # `21.5 C` is one cell, but `972 100.5` is two.
+    has_one_column = numbers.split_number(lines[-1])[1] if lines else True
+    has_one_column = has_one_column or 2 * sum(" " in line.strip() for line in lines) < len(lines)
+    return max(present, key=cells_read) if present else "\t" if has_one_column else " "
 
 
-def _split_header(
-    rows: list[list[str]], is_heading: Callable[[str], bool]
-) -> tuple[list[str], list[list[str]]]:
+def _find_header(
+    rows: list[list[str]], shapes: list[Shape], usual: Shape, is_heading: Callable[[str], bool]
+) -> int | None:
+    """The row in which `is_heading` knows the most names, or else the words above the data.
+
+    Once the data have begun, one known word does not make a header: it may be a message.
+    """
+    start = shapes.index(usual)
+
     def merit(index: int) -> tuple[int, int]:
-        row = rows[index]
-        known = sum(map(is_heading, row))
-        if not known or 2 * sum(map(is_data, row)) >= filled_width(row):
+        width = filled_width(rows[index])
+        if 2 * sum(shapes[index]) >= width or shapes[index] == usual or width == 1 < sum(usual):
             return 0, 0
-        return known, filled_width(row)
+        known = sum(map(is_heading, rows[index]))
+        return (known, width) if known >= (1 if index < start else min(2, len(usual))) else (0, 0)
 
-    index = max(range(min(len(rows), SAMPLE_ROWS)), key=merit, default=None)
-    if index is None or merit(index) == (0, 0):
-        index = _above_the_data(rows[:SAMPLE_ROWS])
-    if index is None:
-        return [], rows
-    headings, body = [cell.strip() for cell in rows[index]], rows[index + 1 :]
-    if body and not any(map(is_data, body[0])):  # A row of units.
-        for place, cell in enumerate(body[0][: len(headings)]):
-            if numbers.find_unit(symbol := cell.strip(" ()[]")):
-                headings[place] += f" ({symbol})"
-    return headings, body
-
-
-def _above_the_data(rows: list[list[str]]) -> int | None:
-    filled = [(index, row) for index, row in enumerate(rows) if any(row)]
-    for (index, above), (_, row) in pairwise(filled):
-        if any(map(numbers.is_reading, above)) or any(map(is_data, above)):
-            break
-        if any(map(is_data, row)) and filled_width(row) <= len(above) <= len(row):
-            return index
-    return None
+    if merit(best := max(range(len(rows)), key=merit)) > (0, 0):
+        return best
+    first = next(index for index, shape in enumerate(shapes) if any(shape))
+    is_as_wide = first and filled_width(rows[first]) <= len(rows[first - 1]) <= len(rows[first])
+    return first - 1 if is_as_wide else None

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from streamuncertain_drivers.tables.options import Column, TableOptions
 
-Role = Literal["lat", "lon", "speed", "course", "hdop", "satellites", "accuracy"]
+Role = Literal["lat", "lon", "speed", "course", "hdop", "satellites", "accuracy", "valid"]
 
 
 class TrackOptions(TableOptions):

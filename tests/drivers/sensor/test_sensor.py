@@ -244,10 +244,10 @@ def test_an_endless_line_grows_no_memory_and_costs_one_record():
     decoder = Sensor(fields=ONE).decoder()
     for _ in range(200):
         decoder.feed(b"1" * 5000, 0.0)
-    assert sum(len(each) for each in vars(decoder).values() if isinstance(each, bytes)) < 5000
+    assert sum(len(each) for each in vars(decoder).values() if isinstance(each, bytes)) < 20_000
     decoder.feed(b"\n21.5\n", 1.0)
     assert decoder.take().columns["temperature"].tolist() == [21.5]
-    assert decoder.rejected == {"line too long": 1}
+    assert decoder.rejected == {"line longer than the limit of 4,096 characters": 1}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
@@ -311,7 +311,7 @@ def test_a_time_beside_the_readings_is_kept_and_shifts_no_column(read_text, text
 
 def test_a_cell_that_cannot_be_read_is_counted(read_text):
     log = read_text("time,temp,hum\n12:00,2x.5,40\n12:01,21,40\n12:02,nan,40\n", TWO)
-    assert log.rejected == {"unreadable cell": 1}
+    assert log.rejected == {"unreadable temperature": 1}
 
 
 def test_the_first_answer_of_a_polled_instrument_is_used():

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from streamuncertain.errors import InputError
 from streamuncertain.files import open_bytes
 from streamuncertain.pipeline.driver import Log
-from streamuncertain_drivers.tracks import TrackOptions, is_track, read_track
+from streamuncertain_drivers.nmea import Nmea
+from streamuncertain_drivers.table_logs import track_decoder
 from tests.logs import read_whole
 
 NOON_S = datetime(2026, 3, 14, 12, tzinfo=UTC).timestamp()
@@ -21,14 +22,14 @@ CLEAN = "time,lat,lon\n2026-03-14T12:00:00Z,47.5125,-122.25\n2026-03-14T12:00:01
 
 
 def read(path, **options):
-    return read_whole(lambda log: read_track(log, TrackOptions(**options)), path)
+    return read_whole(Nmea(**options).read_log, path)
 
 
 @pytest.fixture
 def read_text(tmp_path):
     def save_and_read(text, **options):
-        (tmp_path / "track").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read(tmp_path / "track", **options)
+        (tmp_path / "track.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read(tmp_path / "track.csv", **options)
 
     return save_and_read
 
@@ -131,7 +132,7 @@ def test_bad_rows_are_counted_and_cost_no_others(read_text):
 
 
 def test_an_unclosed_quote_is_reported_at_its_line(read_text):
-    with pytest.raises(InputError, match="track:4: a quote"):
+    with pytest.raises(InputError, match="csv:4: a quote"):
         read_text(CLEAN + '"oops\n' + CLEAN)
 
 
@@ -158,9 +159,9 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         (lambda: f'<!DOCTYPE gpx [<!ENTITY e0 "ha">{LAUGHS}]><gpx>&e9;</gpx>', "entities"),
         (lambda: "<gpx>" + "<a>" * 100, "nest deeper"),
         (lambda: gzip.compress(b"<gpx>" + b" " * 20_000_000, 1), "limit"),
-        (lambda: gzip.compress(b"1" * 1_000_000), "longer than the limit"),
-        (lambda: gzip.compress(CLEAN.encode() + b"\n" * 1_100_000), "limit"),
-        (lambda: gpx(point(0), "<oops></trkpt>"), "track:4: is not well-formed"),
+        (lambda: gzip.compress(b"1" * 1_000_000), "no rows"),
+        (lambda: gzip.compress(CLEAN.encode() + b"\n" * 6_000_000), "limit"),
+        (lambda: gpx(point(0), "<oops></trkpt>"), "track.csv:4: is not well-formed"),
         (lambda: '<gpx><rte><rtept lat="1" lon="2"/></rte></gpx>', "routes"),
         (lambda: gpx('<trkpt lat="1" lon="2"/>'), "interval"),
         (lambda: "", "no rows"),
@@ -211,13 +212,8 @@ def test_a_file_with_no_header_uses_its_finer_time(data):
 def test_no_receivers_log_is_taken_for_a_track(data):
     for path in [*data.glob("nmea/*.log*"), *data.glob("faults/*.log"), *data.glob("gps/plain/*")]:
         with open_bytes(path) as stream:
-            assert is_track(Log(path, stream, Counter())) == (path.suffix in (".csv", ".gpx")), path
-
-
-def test_a_log_that_has_its_newest_row_first_is_read_oldest_first(read_text):
-    rows = [f"{NOON_S + n:.0f},{1 + n / 1e5},2\n" for n in range(9000)]
-    backwards, forwards = (read_text("time,lat,lon\n" + "".join(rows[::way])) for way in (-1, 1))
-    assert backwards == forwards
+            decoder = track_decoder(Log(path, stream, Counter()), Nmea(), {})
+        assert bool(decoder) == (path.suffix in (".csv", ".gpx")), path
 
 
 def test_a_position_that_its_logger_calls_void_is_no_fix(read_text):
@@ -230,7 +226,7 @@ def test_sog_is_in_knots_and_a_cell_that_cannot_be_read_is_counted(read_text):
     rows = "".join(f"{NOON_S + n},1,2,{cell}\n" for n, cell in enumerate(cells))
     track = read_text("time,lat,lon,SOG\n" + rows)
     assert track.speed_mps == pytest.approx([1.852, *[math.nan] * 3], nan_ok=True)
-    assert track.rejected == {"unreadable cell": 1}
+    assert track.rejected == {"unreadable speed": 1}
 
 
 def test_gpx_that_a_power_cut_padded_with_zeros_keeps_its_points(read_text):

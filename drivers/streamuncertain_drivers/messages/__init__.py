@@ -1,0 +1,1 @@
+"""Messages of keys and values, such as JSON, whichever transport brings them."""

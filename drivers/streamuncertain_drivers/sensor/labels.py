@@ -1,0 +1,127 @@
+"""Which label or column belongs to which field."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from streamuncertain import units
+from streamuncertain.errors import InputError
+from streamuncertain_drivers.sensor.fields import Fields, SensorField
+from streamuncertain_drivers.tables import numbers
+from streamuncertain_drivers.tables.table import Table, plain_name, split_heading
+
+# With the short forms that are not simply their first letters.
+_QUANTITIES = {
+    "temperature": ("tmp",),
+    "humidity": ("rh", "relativehumidity"),
+    "pressure": ("baro",),
+    "distance": ("range",),
+    "voltage": ("volts",),
+    "current": ("amps",),
+    "level": ("lvl",),
+    "weight": ("mass",),
+}
+_ANY_QUANTITY = ("value", "val", "reading")
+
+Label = tuple[str, units.Unit | None]
+"""What a number is called, and the unit printed with it."""
+
+
+class Place(NamedTuple):
+    """Where a field stands among a line's cells, and the unit that its label states."""
+
+    at: int
+    unit: units.Unit | None
+
+
+def names_a_field(heading: str, fields: Fields) -> bool:
+    return bool(match_labels(fields, [(heading, split_heading(heading)[1])]))
+
+
+def find_field_columns(table: Table, fields: Fields, taken: Sequence[int]) -> dict[str, Place]:
+    """By the fields' `column`, or else by the headings, or else in the fields' order."""
+    found = {name: table.find(field.column) for name, field in fields.items() if field.column}
+    found = found or _by_heading_or_order(table, fields, taken)
+    return {name: Place(at, split_heading(table.headings[at])[1]) for name, at in found.items()}
+
+
+def _by_heading_or_order(table: Table, fields: Fields, taken: Sequence[int]) -> dict[str, int]:
+    others = [index for index in range(len(table.headings)) if index not in taken]
+    labels = [(table.headings[index], split_heading(table.headings[index])[1]) for index in others]
+    matched = {name: others[index] for name, index in match_labels(fields, labels).items()}
+    if len(matched) == len(fields):
+        return matched
+    if any(table.headings):
+        others = [index for index in others if any(map(numbers.is_reading, table.sample[index]))]
+    while len(others) > len(fields) and not table.sample[others[-1]]:
+        others.pop()  # Many sketches end each line with a separator.
+    # A device's own lines have no time, and its headings may be anything.
+    is_named = taken and len(others) > 1 and all(table.headings[index] for index in others)
+    ordered = dict(zip(fields, others, strict=False))
+    fits = all(_could_head(table.headings[at], name, fields[name]) for name, at in ordered.items())
+    if len(others) == len(fields) and fits and not is_named and matched.items() <= ordered.items():
+        return ordered
+    numeric = [index for index in others if any(map(numbers.is_reading, table.sample[index]))]
+    choices = ", ".join(
+        f"{index + 1} ({table.headings[index] or table.sample[index][0]})" for index in numeric[:12]
+    )
+    remedy = "Give each field the number of its column, with column:" if numeric else ""
+    if not any(table.headings) and len(numeric) == 2 * len(fields) == 2:
+        remedy += '\n  If the first is a time, set time_column: 1; for decimal commas, decimal: ","'
+    name = next(name for name in fields if name not in matched)
+    cause = f"does not show which column is {name}. Those with numbers: {choices or 'none'}."
+    raise InputError(cause, remedy)
+
+
+def match_labels(fields: Fields, labels: Sequence[Label]) -> dict[str, int]:
+    """The place of each field's label: by name, or else by a usual abbreviation.
+
+    A guess stands only if no other field or label fits as well.
+    """
+    matched: dict[str, int] = {}
+    merits = {
+        (name, index): _merit(name, field, label, len(fields) == 1)
+        for name, field in fields.items()
+        for index, label in enumerate(labels)
+    }
+    for level in (4, 3, 2, 1):
+        pairs = [
+            (name, index)
+            for (name, index), merit in merits.items()
+            if merit == level and name not in matched and index not in matched.values()
+        ]
+        for name, index in pairs:
+            if level == 4 or sum(name == n or index == i for n, i in pairs) == 1:
+                matched.setdefault(name, index)
+    return matched
+
+
+def _could_head(heading: str, name: str, field: SensorField) -> bool:
+    """Whether nothing in a heading shows it to be of some other quantity than the field."""
+    short, unit = split_heading(heading)
+    is_another = short in _QUANTITIES and any(
+        _abbreviates(plain_name(name), word) for word in _QUANTITIES.keys() - {short}
+    )
+    unit_fits = not unit or not field.unit.symbol or unit.dimension == field.unit.dimension
+    return not heading or (unit_fits and not field.key and not is_another)
+
+
+def _merit(name: str, field: SensorField, label: Label, is_only_field: bool) -> int:
+    text, unit = label
+    wanted, (short, _) = plain_name(field.key or name), split_heading(text.rpartition(".")[2])
+    if wanted == plain_name(text):
+        return 4
+    if unit and field.unit.symbol and unit.dimension != field.unit.dimension:
+        return 0
+    if wanted == short:
+        return 3 if unit in (None, field.unit) else 2
+    if field.key:
+        return 0
+    spelt_out = next((word for word in _QUANTITIES if short and _abbreviates(short, word)), None)
+    if spelt_out and (_abbreviates(wanted, spelt_out) or (is_only_field and spelt_out in wanted)):
+        return 2
+    # A unit alone is not enough: a set point or a dew point is in °C too.
+    return int(is_only_field and short in _ANY_QUANTITY)
+
+
+def _abbreviates(short: str, word: str) -> bool:
+    return word.startswith(short) or short in _QUANTITIES[word]

@@ -1,0 +1,76 @@
+"""Which of a table's columns hold the parts of its fixes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamuncertain.core.arrays import Floats
+from streamuncertain.errors import InputError
+from streamuncertain_drivers.tables import numbers
+from streamuncertain_drivers.tables.table import Cells, Table
+from streamuncertain_drivers.tracks.fixes import Part, role_of
+from streamuncertain_drivers.tracks.options import Role, TrackOptions
+
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
+_HEMISPHERE = re.compile("[NSEWnsew]")
+
+
+class FixColumns:
+    """Finds a table's columns of fixes, other than those `taken`, and reads them."""
+
+    def __init__(self, table: Table, options: TrackOptions, taken: Sequence[int]) -> None:
+        self._options = options
+        found = [(role_of(text), at) for at, text in enumerate(table.headings) if at not in taken]
+        given = {role: table.find(column) for role, column in options.columns.items()}
+        places = [(role, at) for role, at in found if role and role not in given]
+        places = [*given.items(), *(each for each in places if each[1] not in given.values())]
+        if not {"lat", "lon"} <= dict(places).keys():
+            places += _unnamed_coordinates(table, taken)
+        self._places: dict[Part, int] = {}
+        self._hemispheres: dict[Part, int] = {}
+        for role, at in places:
+            if role not in ("lat", "lon"):
+                self._places.setdefault(Part(role, table.headings[at], table.decimal(at)), at)
+            elif all(part.role != role for part in self._places):
+                # No coordinate has thousands grouped, so any comma is a decimal mark.
+                decimal = "," if table.mostly(at, lambda cell: "," in cell) else "."
+                self._places[part := Part(role, table.headings[at], decimal)] = at
+                if at + 1 < table.width and table.mostly(at + 1, _HEMISPHERE.fullmatch):
+                    self._hemispheres[part] = at + 1
+        self.used = [*self._places.values(), *self._hemispheres.values()]
+
+    def read(self, cells: Cells, rejected: Counter[str]) -> dict[Part, Floats]:
+        parts = {part: part.read(cells[at], self._options) for part, at in self._places.items()}
+        for part, at in self._hemispheres.items():
+            negative = [cell.strip().upper() in ("S", "W") for cell in cells[at]]
+            parts[part] = np.where(negative, -np.abs(parts[part]), parts[part])
+        for part, at in self._places.items():
+            if part.role not in ("lat", "lon"):
+                rejected[f"unreadable {part.role}"] += numbers.count_unreadable(
+                    cells[at], parts[part]
+                )
+        return parts
+
+
+def _unnamed_coordinates(table: Table, taken: Sequence[int]) -> list[tuple[Role, int]]:
+    """They have the most decimals, and only a longitude beyond 90° tells them apart."""
+    decimals = {
+        index: max(len(re.split("[.,]", cell)[1]) for cell in fractions)
+        for index, cells in enumerate(table.sample)
+        if index not in taken and (fractions := list(filter(_FRACTION.fullmatch, cells)))
+    }
+    largest = {
+        index: np.nanmedian(abs(numbers.parse_numbers(table.sample[index], table.decimal(index))))
+        for index in sorted(decimals, key=lambda index: -min(decimals[index], 5))[:2]
+    }
+    pair = sorted(largest, key=largest.__getitem__)
+    if len(pair) == 2 and abs(pair[0] - pair[1]) == 1:
+        lat, lon = pair
+        if largest[lat] <= 90 < largest[lon] <= 180 and decimals[lat] >= 3:
+            return [("lat", lat), ("lon", lon)]
+    raise InputError(
+        "does not show which columns are the latitude and the longitude.",
+        "Give the source their headings or numbers, as in: columns: {lat: 2, lon: 3}",
+    )
