@@ -53,6 +53,15 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """An `InputError` from code that knows only a file's content is given the file's path."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, error.remedy, error.path or path, error.line) from None
+
+
+@contextmanager
 def writing(path: Path | str, remedy: str) -> Iterator[None]:
     """A failure to write there becomes an `InputError`."""
     try:

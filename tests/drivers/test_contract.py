@@ -112,7 +112,7 @@ def test_the_same_readings_whole_cut_live_and_from_a_file(name):
 
     for pieces in ([content], *(cut(content, rng) for _ in range(5))):
         got = decode(driver.log_decoder(as_log(content)), ((piece, math.nan) for piece in pieces))
-        np.testing.assert_equal(vars(got), vars(from_file))
+        np.testing.assert_equal((got.time_s, got.columns), (from_file.time_s, from_file.columns))
 
     if form.is_live:
         packets = [

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.pipeline.driver import Decoder, Readings
-from streamuncertain_drivers.messages.settings import MessageFormat
+from streamuncertain_drivers.messages.source import MessageSource
 from streamuncertain_drivers.records import as_readings
 from streamuncertain_drivers.sensor.values import FieldReader, json_cells, parse_json
 from streamuncertain_drivers.tables.stamps import instant_s
@@ -23,9 +23,9 @@ class Unusable(Exception):
 class MessageDecoder(Decoder):
     """Each `feed` is one JSON message. Other encodings are parsed first, and given to `read`."""
 
-    def __init__(self, layout: MessageFormat, many_devices: bool) -> None:
+    def __init__(self, layout: MessageSource) -> None:
         super().__init__()
-        self._layout, self._many_devices, self._zone = layout, many_devices, layout.zone
+        self._layout, self._many_devices, self._zone = layout, layout.many_devices, layout.zone
         self._keys = {name: (field.key or name).lower() for name, field in layout.fields.items()}
         self._reader = FieldReader(layout.fields, None, self.rejected)
         self._rows: list[tuple[float, float, str, dict[str, float], dict[str, str]]] = []

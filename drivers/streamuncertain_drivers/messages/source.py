@@ -2,22 +2,54 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from streamuncertain.core.arrays import Floats
 from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.driver import Decoder, ErrorModel, Log, Readings
+from streamuncertain.pipeline.driver import FIX_COLUMNS, Decoder, ErrorModel, Log, Readings
 from streamuncertain.pipeline.position_source import PositionSource
-from streamuncertain.pipeline.values import Kinds, Value
-from streamuncertain_drivers.messages.settings import MessageFormat
+from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Value
+from streamuncertain.settings import SettingError
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
-from streamuncertain_drivers.sensor.fields import field_estimator, field_kinds
+from streamuncertain_drivers.sensor.fields import Fields, field_estimator, field_kinds
 from streamuncertain_drivers.table_logs import TableDecoder, track_decoder
+from streamuncertain_drivers.tracks.options import TrackOptions
 
 _DEVICE_HEADINGS = ("device", "device id", "device name", "topic")
 
 
-class MessageSource(PositionSource, MessageFormat):
+class MessageSource(PositionSource, TrackOptions):
     """A source of positions, fields or both. A subclass brings `listen` and `decoder`."""
+
+    fields: Fields = Field(
+        {}, description="The readings in each message, by name. Without any, it gives positions."
+    )
+    position: bool = Field(
+        False, description="Whether messages that have `fields` also hold `lat` and `lon`."
+    )
+    device_key: str | None = Field(
+        None, description="The key that names the device, if the topic does not."
+    )
+    time_key: str | None = Field(
+        None,
+        description="The key of a reading's own time: Unix seconds or milliseconds, or ISO 8601. "
+        "By default OwnTracks' `tst`, or else the time of arrival.",
+    )
+
+    @model_validator(mode="after")
+    def _check_field_names(self) -> Self:
+        for name in self.fields:
+            if self.position and name in (*POSITION_KINDS, *FIX_COLUMNS):
+                raise SettingError(
+                    "is part of the position.", "Rename or remove it.", "fields", name
+                )
+        return self
+
+    @property
+    def has_position(self) -> bool:
+        return self.position or not self.fields
 
     def variables(self) -> Kinds:
         return {**(super().variables() if self.has_position else {}), **field_kinds(self.fields)}

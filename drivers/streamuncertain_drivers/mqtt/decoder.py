@@ -4,17 +4,17 @@ import logging
 import re
 
 from streamuncertain_drivers.messages.decoder import MessageDecoder, Unusable
-from streamuncertain_drivers.messages.settings import MessageFormat
+from streamuncertain_drivers.messages.source import MessageSource
 
 
 class MqttDecoder(MessageDecoder):
     """A message's device is named by the levels of its topic that the wildcards match."""
 
-    def __init__(self, layout: MessageFormat, pattern: str, most_devices: int) -> None:
+    def __init__(self, layout: MessageSource, pattern: str, most_devices: int) -> None:
         # The topics of a shared subscription come without its `$share/GROUP/`.
         levels = re.escape(re.sub(r"^\$share/[^/]*/", "", pattern)).replace(r"\+", "([^/]*)")
         self._topics = re.compile(levels.replace(r"/\#", "(?:/(.*))?").replace(r"\#", "(.*)"))
-        super().__init__(layout, bool(self._topics.groups or layout.device_key))
+        super().__init__(layout)
         self._pattern, self._most_devices = pattern, most_devices
         self._known: set[str] = set()
 

@@ -1,16 +1,16 @@
 """Reading the roads of a GeoJSON, OpenStreetMap XML or PBF file, plain or gzipped."""
 
 import codecs
-import json
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from streamuncertain.errors import InputError, import_extra
-from streamuncertain.files import open_bytes
+from streamuncertain.files import blaming, open_bytes
+from streamuncertain.models import geojson
 from streamuncertain.models.roads.exports import tags_of
 from streamuncertain.models.roads.tags import DRIVABLE, Traffic, is_drivable, traffic
 
@@ -59,49 +59,26 @@ def parse_lines(content: bytes, path: Path) -> Lines:
     if start.startswith(b"<"):
         return _osm_lines(content, "osm", path)
     if start.startswith((b"{", b"[", codecs.BOM_UTF16)):
-        return _geojson_lines(content, path)
+        with blaming(path):
+            return _geojson_lines(geojson.parse(content))
     remedy = f"{_FORMATS} Unpack a .zip or .bz2 first."
     raise InputError("this is not a road map in a known format.", remedy, path)
 
 
-def _geojson_lines(content: bytes, path: Path) -> Lines:
-    try:
-        document = json.loads(content)
-    except json.JSONDecodeError as error:
-        raise InputError(f"not valid JSON: {error.msg}.", _FORMATS, path, error.lineno) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}.", _FORMATS, path) from error
-    features = document.get("features", [document]) if isinstance(document, dict) else document
-    if not isinstance(features, list):
-        raise InputError("its `features` is not a list.", _FORMATS, path)
+def _geojson_lines(document: Any) -> Lines:
     lines = Lines()
-    for number, feature in enumerate(features, start=1):
-        try:
-            _add_feature(lines, feature, number)
-        except (AttributeError, LookupError, TypeError, OverflowError, RecursionError) as error:
-            remedy = "A line's coordinates are pairs of numbers: [[lon, lat], [lon, lat]]"
-            raise InputError(f"feature {number} is not valid GeoJSON.", remedy, path) from error
-    return lines
-
-
-def _add_feature(lines: Lines, feature: Mapping[str, Any], number: int) -> None:
-    tags = tags_of(feature.get("properties") or {})
-    if is_drivable(tags):
-        ids = (*map(tags.get, ("id", "@id", "osm_id", "osmid")), feature.get("id"), number)
+    for number, feature_id, properties, shapes in geojson.features(document):
+        if not is_drivable(tags := tags_of(properties)):
+            continue
+        ids = (*map(tags.get, ("id", "@id", "osm_id", "osmid")), feature_id, number)
         road_id = next(str(each) for each in ids if each not in (None, ""))
-        for points in _polylines(feature.get("geometry", feature) or {}):
-            lines.add(road_id, tags, points)
-
-
-def _polylines(geometry: Mapping[str, Any]) -> Iterator[Sequence[Sequence[float]]]:
-    match geometry.get("type"):
-        case "LineString":
-            yield geometry["coordinates"]
-        case "MultiLineString":
-            yield from geometry["coordinates"]
-        case "GeometryCollection":
-            for part in geometry["geometries"]:
-                yield from _polylines(part)
+        try:
+            for points in (part for kind, part in shapes if kind == "linestring"):
+                lines.add(road_id, tags, points)
+        except (LookupError, TypeError, OverflowError) as error:
+            remedy = "A line's coordinates are pairs of numbers: [[lon, lat], [lon, lat]]"
+            raise InputError(f"feature {number} is not valid GeoJSON.", remedy) from error
+    return lines
 
 
 def _osm_lines(content: bytes, file_format: str, path: Path) -> Lines:

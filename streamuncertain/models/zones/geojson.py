@@ -1,8 +1,6 @@
 """Reads a zone from GeoJSON."""
 
-import json
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,36 +9,31 @@ import numpy as np
 from streamuncertain import units
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
-from streamuncertain.files import read_text
+from streamuncertain.files import blaming, read_text
+from streamuncertain.models import geojson
 from streamuncertain.models.zones.drawing import Drawing
 from streamuncertain.models.zones.region import Region
 
 MOST_BYTES = 200 * 2**20
 WIDEST_CORRIDOR_M = 1_000_000
 
-_CONVERT = "Convert it: ogr2ogr -f GeoJSON -t_srs EPSG:4326 zone.geojson FILE"
-
 
 def read_region(path: Path, width_m: float | None = None, name: str = "") -> Region:
-    text = read_text(path, MOST_BYTES)
-    try:
-        return region_from(json.loads(text), width_m, name)
-    except json.JSONDecodeError as error:
-        remedy = "Export it again." if text.lstrip().startswith("{") else _CONVERT
-        raise InputError(f"is not GeoJSON: {error.msg}.", remedy, path, error.lineno) from None
-    except RecursionError:
-        raise InputError("is nested too deeply to be GeoJSON.", "", path) from None
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, path) from None
+    with blaming(path):
+        return region_from(geojson.parse(read_text(path, MOST_BYTES)), width_m, name)
 
 
 def region_from(document: Any, width_m: float | None = None, name: str = "") -> Region:
     """The union of its polygons, its lines with a width, and its points with a radius."""
     drawing = Drawing()
-    for label, geometry, properties in _geometries(document, "", {}):
-        label = label or f"the {str(geometry.get('type', 'geometry')).lower()}"
+    for feature in geojson.features(document):
+        properties = {key.lower(): value for key, value in feature.properties.items()}
+        title = properties.get("name") or feature.id
+        label = f"feature {feature.number}" + (f" ({title!r})" if title else "")
         try:
-            _draw(drawing, geometry, properties, width_m)
+            for kind, part in feature.shapes:
+                label = f"the {kind}" if "coordinates" in document else label
+                _draw(drawing, kind, part, properties, width_m)
         except InputError as error:
             raise InputError(f"{label} {error.cause}", error.remedy) from None
         except (TypeError, ValueError, LookupError, OverflowError):
@@ -51,48 +44,22 @@ def region_from(document: Any, width_m: float | None = None, name: str = "") -> 
     return Region(sheets, name)
 
 
-def _geometries(
-    item: Any, label: str, properties: dict[str, Any]
-) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-    match item:
-        case {"type": "FeatureCollection", "features": list(features)}:
-            for number, feature in enumerate(features, 1):
-                yield from _geometries(feature, f"feature {number}", {})
-        case {"type": "Feature", "geometry": geometry}:
-            if isinstance(item.get("properties"), dict):
-                properties = {key.lower(): value for key, value in item["properties"].items()}
-            if title := properties.get("name") or item.get("id"):
-                label = f"{label or 'the feature'} ({title!r})"
-            if geometry is not None:
-                yield from _geometries(geometry, label, properties)
-        case {"type": "GeometryCollection", "geometries": list(geometries)}:
-            for geometry in geometries:
-                yield from _geometries(geometry, label, properties)
-        case {"type": str(), "coordinates": _}:
-            yield label, item, properties
-        case _:
-            raise InputError(f"{label} is not GeoJSON.".lstrip(), _CONVERT)
-
-
 def _draw(
-    drawing: Drawing, geometry: dict[str, Any], properties: dict[str, Any], width_m: float | None
+    drawing: Drawing, kind: str, part: Any, properties: dict[str, Any], width_m: float | None
 ) -> None:
-    kind, coordinates = geometry["type"].lower(), geometry["coordinates"]
-    # An empty geometry, as clipping leaves, is a null one.
-    for part in coordinates if kind.startswith("multi") or coordinates == [] else [coordinates]:
-        match kind.removeprefix("multi"):
-            case "polygon":
-                drawing.add_polygon([_corners(ring) for ring in part])
-            case "linestring":
-                if not (full_m := width_m or properties.get("width")):
-                    remedy = "For a corridor, give the zone a width. For an area, draw a polygon."
-                    raise InputError("is a line, which has no inside.", remedy)
-                drawing.add_surroundings(_corners(part), _metres(full_m, "width") / 2)
-            case "point":
-                if radius := properties.get("radius"):  # Without one it is only a label.
-                    drawing.add_surroundings(_corners([part]), _metres(radius, "radius"))
-            case _:
-                raise InputError(f"has the unknown type {geometry['type']!r}.")
+    match kind:
+        case "polygon":
+            drawing.add_polygon([_corners(ring) for ring in part])
+        case "linestring":
+            if not (full_m := width_m or properties.get("width")):
+                remedy = "For a corridor, give the zone a width. For an area, draw a polygon."
+                raise InputError("is a line, which has no inside.", remedy)
+            drawing.add_surroundings(_corners(part), _metres(full_m, "width") / 2)
+        case "point":
+            if radius := properties.get("radius"):  # Without one it is only a label.
+                drawing.add_surroundings(_corners([part]), _metres(radius, "radius"))
+        case _:
+            raise InputError(f"has the unknown type {kind!r}.")
 
 
 def _corners(positions: Any) -> Floats:
@@ -101,7 +68,7 @@ def _corners(positions: Any) -> Floats:
         raise ValueError
     lon, lat = np.abs(corners).max(axis=0)
     if lon > 720 or lat > 180:
-        raise InputError("is not in degrees of longitude and latitude.", _CONVERT)
+        raise InputError("is not in degrees of longitude and latitude.", geojson.CONVERT)
     if lat > 90:
         raise InputError(f"has a latitude of {lat:g}°.", "GeoJSON puts the longitude first.")
     return corners

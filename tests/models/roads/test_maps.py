@@ -141,7 +141,7 @@ def test_exports_of_openstreetmap_keep_their_traffic_rules(load, road, other):
     [
         ("", "known format"),
         ("time,lat,lon\n", "known format"),
-        ('{\n"features": [', "map:2: not valid JSON"),
+        ('{\n"features": [', "map:2: is not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ('{"features": 3}', "not a list"),
         (collection(), "no road"),

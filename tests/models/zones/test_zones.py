@@ -208,7 +208,7 @@ def test_a_file_may_give_widths_and_radii(tmp_path):
         ({"type": "LineString", "coordinates": box(0, 0, 1, 1)}, "no inside"),
         (collection({"type": "Point", "coordinates": [0, 0]}), "holds no area"),
         ([1, 2], "not GeoJSON"),
-        ("<kml>", "zone.geojson:1: is not GeoJSON"),
+        ("<kml>", "zone.geojson:1: is not valid JSON"),
         pytest.param("[" * 100_000, "too deeply", id="nested"),
     ],
 )
