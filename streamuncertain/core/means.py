@@ -11,7 +11,7 @@ from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.core.density import family_of
 from streamuncertain.core.evaluate import Program, Span
 from streamuncertain.core.graph import Node
-from streamuncertain.core.rare import exact_probability, rare_events
+from streamuncertain.core.rare import NEGLIGIBLE, exact_probability, rare_events
 from streamuncertain.core.summaries import all_rows, explain_nan
 from streamuncertain.core.uncertain import Uncertain
 from streamuncertain.errors import InputError
@@ -22,7 +22,7 @@ _MOST_DRAWS = 2**26
 _SEARCH_DRAWS = 2**20  # For an event that may be impossible, when no tolerance asks for more.
 _RARE = 0.002
 _RARE_HITS = 30
-_JUMPS = {np.maximum, np.minimum, np.fmax, np.fmin, np.floor, np.ceil, np.rint, np.trunc, np.sign}
+_JUMPS = {np.floor, np.ceil, np.rint, np.trunc, np.sign}
 
 _Tolerance = Callable[[Floats, Floats], Any]
 """The standard error that is wanted, given the mean and the standard deviation."""
@@ -127,10 +127,13 @@ class _Mean:
         needed, search = np.nan_to_num((spread / wanted) ** 2), np.zeros(len(rows))
         for event in self._events:
             effect, chance = event.effect[rows], event.probability[rows]
-            matters = chance * effect > wanted / 10
-            needed = np.where(matters, np.fmax(needed, _RARE_HITS / chance), needed)
+            matters = chance * effect > np.maximum(wanted / 10, (wanted == 0) * NEGLIGIBLE * effect)
+            # With no scale to judge it by, or only that of a probability, it is merely looked for.
+            drawn = matters & (wanted > 0) & (not self._is_condition)
+            needed = np.where(drawn, np.fmax(needed, _RARE_HITS / chance), needed)
+            sought = (matters & ~drawn) | (np.isnan(chance) & (effect > 0))
             # An event not seen in n draws has a probability below 3 / n, with 95% confidence.
-            search += np.where(np.isnan(chance) & (effect > 0), 3 * effect / wanted, 0)
+            search += np.where(sought, 3 * effect / wanted, 0)
         if self._may_jump and not self._tolerance:
             search[(spread == 0) & (means == 0) & (self._noun == "mean")] = np.inf
         if self._tolerance:
@@ -174,9 +177,12 @@ class _Mean:
 
 
 def _is_transparent(node: Node) -> bool:
-    """Whether a node cannot hide a rare jump, other than as a condition."""
+    """Whether a node cannot hide a rare jump, other than one that `rare_events` finds."""
     if family := family_of(node):
-        return family in (families.BERNOULLI, families.CERTAIN) or family.log_constant is not None
+        return (
+            family in (families.BERNOULLI, families.CERTAIN, families.POISSON)
+            or family.log_constant is not None
+        )
     if isinstance(node._function, np.ufunc):
         return node._function not in _JUMPS
     return getattr(node._function, "__module__", "") == operations.__name__

@@ -32,6 +32,8 @@ def call(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> 
     name = function.__name__
     if function in _SPECIAL:
         return _SPECIAL[function](*arguments, **options)
+    if function is np.clip and len(arguments) == 3 and not options:
+        return _clip(*arguments)
     if function in _DRAW_BY_DRAW:
         lifted = partial(_call_with_keywords, function, tuple(options))
         return apply(lifted, *arguments, *options.values(), name=name)
@@ -78,6 +80,12 @@ def _along_rows(function: Any, name: str, value: Any, options: dict[str, Any]) -
 
 def _refusing_nan(function: Callable[..., Array], block: Array) -> Array:
     return function(known(block))
+
+
+def _clip(value: Any, low: Any, high: Any) -> Any:
+    """As a maximum and a minimum, whose limits a mean knows to look beyond."""
+    value = value if low is None else np.maximum(value, low)
+    return value if high is None else np.minimum(value, high)
 
 
 def _join(*blocks: Array) -> Array:

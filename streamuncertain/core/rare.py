@@ -1,24 +1,35 @@
-"""What a mean's draws may have missed: conditions that never changed in them.
+"""What a mean's draws may have missed: conditions, outcomes and limits that never came up in them.
 
-No spread among draws can reveal an event that is not among them. The graph can: each such
-condition is turned over, to see how far it would move the value.
+No spread among draws can reveal an event that is not among them. The graph can: each such event
+is forced to happen, to see how far it would move the value.
 """
 
+import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from streamuncertain.core.arrays import Bools, Floats, Ints
+from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.density import as_interval, family_of, numbers
+from streamuncertain.core.distributions import categorical
 from streamuncertain.core.evaluate import Program, Span
-from streamuncertain.core.families import BERNOULLI
-from streamuncertain.core.graph import Node, substitute
+from streamuncertain.core.families import BERNOULLI, BINOMIAL, CATEGORICAL, CERTAIN, POISSON
+from streamuncertain.core.graph import Array, Node, substitute
+from streamuncertain.core.operations import bitwise_and, bitwise_or, greater, less
 from streamuncertain.core.tabulate import log_mass
 from streamuncertain.errors import InputError
 
-_MOST_PROBES = 32  # Beyond this, conditions are turned over in groups.
+_MOST_PROBES = 32  # Beyond this, events are forced in groups.
+NEGLIGIBLE = 1e-9
+_RARE_OUTCOME = 2e-4
+_LIMITS: dict[Any, Any] = {np.maximum: greater, np.fmax: greater, np.minimum: less, np.fmin: less}
+
+_Probe = tuple[Callable[[Any], Node], Callable[[], Any]]
+"""What makes a node's rare event happen, and what works out its probability."""
 
 
 @dataclass(frozen=True)
@@ -44,29 +55,100 @@ def exact_probability(condition: Node) -> Any:
 
 def rare_events(program: Program, span: Span, rows: Ints) -> list[RareEvent]:
     blocks = program.trace(Span(span.seed, 0, 1, span.unnamed), rows[:1], program.nodes)
-    conditions = [node for node, block in blocks.items() if block.dtype == bool]
+    probes = [(node, probe) for node in blocks if (probe := _probe(node, blocks[node].dtype))]
     events = []
-    for first in range(min(len(conditions), _MOST_PROBES)):
-        group = conditions[first::_MOST_PROBES]
-        changed = substitute(program.root, dict.fromkeys(group, _turned_over))
+    for first in range(min(len(probes), _MOST_PROBES)):
+        group = probes[first::_MOST_PROBES]
+        changed = substitute(program.root, {node: force for node, (force, _) in group})
         change = Program(Node._of(_distance, (program.root, changed), program.root.rows))
         effect = np.zeros(len(rows))
         with suppress(InputError):  # The condition guards what cannot be computed without it.
             for down, _, block in change.blocks(span, rows):
                 effect[down] += block.sum(axis=1) / span.count
         if effect.any():
-            alone = len(group) == 1 and (group[0].rows is None or not program.tallest)
-            chance = exact_probability(group[0]) if alone else np.nan
+            node, (_, probability) = group[0]
+            alone = len(group) == 1 and (node.rows is None or not program.tallest)
+            chance = probability() if alone else np.nan
             events.append(RareEvent(effect, np.minimum(chance, 1 - chance) + 0 * effect))
     return events
 
 
-def _turned_over(condition: Node) -> Node:
-    return Node._of(_negate_constant_rows, (condition,), condition.rows)
+def _probe(node: Node, dtype: np.dtype[Any]) -> _Probe | None:
+    family, arguments = family_of(node), node._arguments
+    if family is CERTAIN:
+        return None
+    if dtype == np.dtype(bool):
+        return partial(_through, _negated), partial(_rarer_side, node)
+    if family is CATEGORICAL:
+        chances = np.diff(arguments[1].array, prepend=0)
+        rare = np.where(chances < _RARE_OUTCOME, chances, 0)
+        total = rare.sum(axis=1)
+        weights = np.where(total[:, None] > 0, rare, 1)
+        outcome = partial(categorical, weights if arguments[1].rows else weights[0])
+        return (lambda _: outcome(), lambda: total) if total.any() else None
+    if family is POISSON or family is BINOMIAL:
+        mean = np.ravel(math.prod(map(numbers, arguments[1:])))
+        return partial(_through, _one_more), lambda: np.where(mean < 1, mean, np.nan)
+    is_limit = isinstance(node._function, np.ufunc) and node._function in _LIMITS
+    if is_limit and sum(isinstance(each, Node) for each in arguments) == 1:
+        passes = Node._of(_LIMITS[node._function], _random_first(node), node.rows)
+        return _past_limit, partial(exact_probability, passes)
+    return None
 
 
-def _negate_constant_rows(block: Bools) -> Any:
-    return block ^ (block == block[:, :1]).all(axis=1, keepdims=True)
+def _rarer_side(condition: Node) -> Any:
+    """The exact probability, or else a bound on that of the rarer side if it is negligible."""
+    exact = exact_probability(condition)
+    if not np.isnan(exact).all():
+        return exact
+    bound = np.minimum(*_bounds(condition, 4))
+    return np.where(bound < NEGLIGIBLE, bound, np.nan)
+
+
+def _bounds(condition: Any, depth: int) -> tuple[Any, Any]:
+    """Upper bounds on the probabilities that it is true, and that it is false."""
+    if not isinstance(condition, Node) or not depth:
+        return 1.0, 1.0
+    function = condition._function
+    if function is not bitwise_and and function is not bitwise_or and function is not np.invert:
+        exact = exact_probability(condition)
+        return np.fmin(exact, 1), np.fmin(1 - exact, 1)
+    trues, falses = zip(*(_bounds(each, depth - 1) for each in condition._arguments), strict=True)
+    if function is np.invert:
+        return falses[0], trues[0]
+    if function is bitwise_or:
+        return sum(trues), np.minimum(*falses)
+    return np.minimum(*trues), sum(falses)
+
+
+def _through(function: Callable[[Array], Any], node: Node) -> Node:
+    return Node._of(function, (node,), node.rows)
+
+
+def _random_first(node: Node) -> tuple[Any, ...]:
+    return node._arguments if isinstance(node._arguments[0], Node) else node._arguments[::-1]
+
+
+def _past_limit(node: Node) -> Node:
+    sign = 1 if _LIMITS[node._function] is greater else -1
+    return Node._of(_beyond, (node, _random_first(node)[0], sign), node.rows)
+
+
+def _is_constant(block: Array) -> Any:
+    return (block == block[:, :1]).all(axis=1, keepdims=True)
+
+
+def _negated(block: Array) -> Any:
+    return block ^ _is_constant(block)
+
+
+def _one_more(block: Array) -> Any:
+    return block + _is_constant(block)
+
+
+def _beyond(limited: Array, free: Array, sign: int) -> Any:
+    """A draw that passes a far limit does so by about a quarter of a standard deviation."""
+    return limited + _is_constant(limited) * free.std(axis=1, keepdims=True) * (sign / 4)
 
 
 def _distance(value: Any, changed: Any) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -194,13 +194,13 @@ class Uncertain(Node):
         return formatted(self, style) if style else repr(self)
 
     def __bool__(self) -> bool:
-        if _caller_is_a_library():
+        if _caller() in ("numpy", "pandas"):
             raise _not_an_array()
         return bool(self.pr())
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         """Lets `np.sum([a, b])` work. `np.max([a, b])` goes on to compare, and is refused there."""
-        if dtype != np.dtype(object) and not (dtype is None and _caller_is_a_library()):
+        if dtype != np.dtype(object) and not (dtype is None and _caller() == "numpy"):
             raise _not_an_array()
         holder = np.empty((), object)
         holder[()] = self
@@ -216,6 +216,9 @@ class Uncertain(Node):
             "an uncertain value is not one number.",
             "Use numpy's functions (np.sqrt, not math.sqrt), or ask for .expected_value().",
         )
+
+    def __iter__(self) -> Iterator["Uncertain"]:
+        return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: Any) -> "Uncertain":
         """Some rows, or one. They remain the same variables: `x[0] - x[0]` is 0."""
@@ -302,14 +305,14 @@ def sample(*values: Any, n: int, seed: int | None = None) -> tuple[Array, ...]:
     return tuple(found)
 
 
-def _caller_is_a_library() -> bool:
-    """Whether the special method that asks was called from numpy or pandas.
+def _caller() -> str:
+    """The package that called the special method which asks.
 
-    They treat a list of values as Python objects, and cannot be told otherwise. To order it they
-    would decide `a > b` once, where each draw needs its own answer.
+    numpy and pandas treat a list of values as Python objects, without a word to them. To order it
+    they would decide `a > b` once, where each draw needs its own answer.
     """
     caller = sys._getframe(1).f_back
-    return bool(caller and caller.f_globals.get("__name__", "").startswith(("numpy.", "pandas.")))
+    return str(caller.f_globals.get("__name__", "") if caller else "").partition(".")[0]
 
 
 def _not_an_array() -> InputError:

@@ -74,6 +74,8 @@ def test_a_series_is_one_number_for_each_row():
     for total in (series + x, x + series, np.add(series, x)):
         assert total.sample(1).ravel().tolist() == [11, 22]
     assert (series < x).pr().accepted.all()
+    with pytest.raises(InputError, match="take draws"):
+        series.to_frame().assign(x=x)
 
 
 @pytest.mark.parametrize("draws", [1, 300, 40_000])

@@ -22,15 +22,36 @@ pytestmark = pytest.mark.filterwarnings("error")
     ],
 )
 def test_a_mean_waits_for_a_rare_event_that_matters(rare):
-    value = su.normal(np.full(16, 100), 1) + rare * 1e5
-    assert value[0].expected_value(seed=3, tolerance=8) == pytest.approx(200, abs=32)
+    value = su.normal(100, 1) + rare * 1e5
+    found = [value.expected_value(seed, tolerance=20) for seed in range(20)]
+    assert found == pytest.approx([200] * 20, abs=80)
+
+
+def test_each_rows_mean_waits_for_its_own_rare_event():
     own = su.normal(100, 1) + su.bernoulli(np.full(30, 1e-3)) * 1e5
     assert own.expected_value(seed=1, tolerance=20) == pytest.approx(200, abs=80)
 
 
-def test_a_mean_that_hangs_on_an_event_too_rare_to_draw_is_refused():
+@pytest.mark.parametrize(
+    "rare",
+    [
+        su.bernoulli(1e-9),
+        su.poisson(1e-9),
+        su.categorical([1, 1e-9]),
+        su.mixture([0, 1], [1, 1e-9]),
+        np.maximum(su.normal() - 6, 0),
+        np.clip(su.normal() + 6, None, 0),
+    ],
+)
+def test_a_mean_that_hangs_on_an_event_too_rare_to_draw_is_refused(rare):
     with pytest.raises(InputError, match="would take"):
-        (su.normal(100, 1) + su.bernoulli(1e-9) * 1e11).expected_value(seed=1)
+        (su.normal(100, 1) + rare * 1e11).expected_value(seed=1)
+    assert (su.normal(100, 1) + rare).mean(seed=1) == pytest.approx(100, abs=0.02)
+
+
+def test_rows_far_within_their_limits_have_probability_zero():
+    x = su.normal([0, 19], 1)
+    assert ((x > 20) | (x < -20)).mean(seed=1) == pytest.approx([0, 0.1587], abs=0.006)
 
 
 def test_a_guard_that_never_fails_does_not_hold_a_mean_up():
