@@ -1,7 +1,8 @@
 """From messages to readings, each with the name of its device."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,8 +21,15 @@ class Unusable(Exception):
     """Why a message gives no record."""
 
 
+def is_device_name(text: str) -> bool:
+    return 0 < len(text) <= LONGEST_NAME and text.isprintable()
+
+
 class MessageDecoder(Decoder):
     """Each `feed` is one JSON message. Other encodings are parsed first, and given to `read`."""
+
+    time_keys: ClassVar[Sequence[str]] = ()
+    """The keys that are taken for a message's time, unless `time_key` names one."""
 
     def __init__(self, layout: MessageSource) -> None:
         super().__init__()
@@ -55,7 +63,7 @@ class MessageDecoder(Decoder):
     def device_of(self, cells: dict[str, str], sender: str) -> str:
         key = self._layout.device_key
         device = cells.get(key.lower(), "") if key else sender
-        if self._many_devices and not (0 < len(device) <= LONGEST_NAME and device.isprintable()):
+        if self._many_devices and not is_device_name(device):
             raise Unusable("unusable device name" if device else "no device name")
         return device
 
@@ -90,7 +98,8 @@ class MessageDecoder(Decoder):
         return {key: cells[key] for key in roles} if "lat" in roles.values() else {}
 
     def _time_in(self, cells: dict[str, str], arrival_s: float) -> float:
-        key = self._layout.time_key or ("_type" in cells and "tst" in cells and "tst")
+        usual = ("tst",) if "_type" in cells else self.time_keys
+        key = self._layout.time_key or next((key for key in usual if key in cells), None)
         if not key:
             return arrival_s
         if math.isnan(time_s := instant_s(cells.get(key.lower(), ""), self._zone, arrival_s)):
