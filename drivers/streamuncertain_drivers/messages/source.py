@@ -1,5 +1,6 @@
 """What every source of messages has in common, however they reach it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Self
@@ -7,17 +8,24 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from streamuncertain.core.arrays import Floats
+from streamuncertain.errors import InputError
 from streamuncertain.pipeline.batch import Records
 from streamuncertain.pipeline.driver import FIX_COLUMNS, Decoder, ErrorModel, Log, Readings
 from streamuncertain.pipeline.position_source import PositionSource
 from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Value
 from streamuncertain.settings import SettingError
+from streamuncertain_drivers.lines import ArrivalLog, first_lines
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
 from streamuncertain_drivers.sensor.fields import Fields, field_estimator, field_kinds
 from streamuncertain_drivers.table_logs import TableDecoder, track_decoder
 from streamuncertain_drivers.tracks.options import TrackOptions
 
 _DEVICE_HEADINGS = ("device", "device id", "device name", "topic")
+# 1777600800.25 tele/cold room/SENSOR {"temperature": -19.2}
+_SAVED = re.compile(
+    r"(?P<time>\d{10}[\d.]*|\d{4}-\d\d-\d\dT[\d:.+Z-]+) "
+    r"(?P<topic>(?=\S*[A-Za-z/])[^{]+?) (?P<data>\{.*|\S*) *"
+)
 
 
 class MessageSource(PositionSource, TrackOptions):
@@ -30,12 +38,12 @@ class MessageSource(PositionSource, TrackOptions):
         False, description="Whether messages that have `fields` also hold `lat` and `lon`."
     )
     device_key: str | None = Field(
-        None, description="The key that names the device, if the topic does not."
+        None, description="The key that names the device, if the topic or the URL does not."
     )
     time_key: str | None = Field(
         None,
         description="The key of a reading's own time: Unix seconds or milliseconds, or ISO 8601. "
-        "By default OwnTracks' `tst`, or else the time of arrival.",
+        "By default OwnTracks' `tst`, over HTTP also `timestamp` or `time`, or else the arrival.",
     )
 
     @model_validator(mode="after")
@@ -64,6 +72,14 @@ class MessageSource(PositionSource, TrackOptions):
             return {**estimate_fix(records, columns), **estimate_fields(records, columns)}
 
         return estimate
+
+    def log_decoder(self, log: Log) -> Decoder:
+        if any(_SAVED.fullmatch(line) and "$G" not in line for line in first_lines(log)[:20]):
+            return ArrivalLog(self.decoder(), _SAVED, self.zone)
+        if decoder := self.table_decoder(log):
+            return decoder
+        remedy = "Replay a recording or a .csv file, or save messages with: mosquitto_sub -t TOPIC"
+        raise InputError("is not a log of messages.", f"{remedy} -R -F '%U %t %p'")
 
     def table_decoder(self, log: Log) -> Decoder | None:
         """A decoder for a log that was saved as a table, GPX or NMEA, if it can be one."""

@@ -6,18 +6,12 @@ from collections.abc import Iterator
 from pydantic import Field, field_validator
 
 from streamuncertain.errors import InputError
-from streamuncertain.pipeline.driver import Decoder, Inlet, Log, Readings
+from streamuncertain.pipeline.driver import Inlet, Log, Readings
 from streamuncertain.transports.mqtt import Broker
-from streamuncertain_drivers.lines import ArrivalLog, first_lines
 from streamuncertain_drivers.messages.decoder import LONGEST_MESSAGE
 from streamuncertain_drivers.messages.source import MessageSource
 from streamuncertain_drivers.mqtt.decoder import MqttDecoder
 
-# 1777600800.25 tele/cold room/SENSOR {"temperature": -19.2}
-_SAVED = re.compile(
-    r"(?P<time>\d{10}[\d.]*|\d{4}-\d\d-\d\dT[\d:.+Z-]+) "
-    r"(?P<topic>(?=\S*[A-Za-z/])[^{]+?) (?P<data>\{.*|\S*) *"
-)
 _TOPIC = re.compile(r"(?:(?:\+|[^/+#\0]*)/)*(?:[+#]|[^/+#\0]*)")
 
 
@@ -63,14 +57,6 @@ class Mqtt(MessageSource, Broker):
 
     def decoder(self) -> MqttDecoder:
         return MqttDecoder(self, self.topic, self.most_devices)
-
-    def log_decoder(self, log: Log) -> Decoder:
-        if any(_SAVED.fullmatch(line) and "$G" not in line for line in first_lines(log)[:20]):
-            return ArrivalLog(self.decoder(), _SAVED, self.zone)
-        if decoder := self.table_decoder(log):
-            return decoder
-        remedy = "Replay a recording or a .csv file, or save messages with: mosquitto_sub -t TOPIC"
-        raise InputError("is not a log of MQTT messages.", f"{remedy} -R -F '%U %t %p'")
 
     def read_log(self, log: Log) -> Iterator[Readings]:
         devices = set[str]()
