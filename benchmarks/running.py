@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import select
 import subprocess
 from collections.abc import Iterator
@@ -27,6 +28,13 @@ class Running:
     def cpu_s(self) -> float:
         ticks = (self._proc / "stat").read_text().rpartition(")")[2].split()[11:13]
         return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+    def limit_memory(self, most_bytes: int) -> None:
+        """Its address space, as `ulimit -v` does."""
+        resource.prlimit(self._pid, resource.RLIMIT_AS, (most_bytes, most_bytes))
+
+    def peak_mb(self) -> float:
+        return int((self._proc / "status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
     def usage(self) -> dict[str, float]:
         return {
