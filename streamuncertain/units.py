@@ -17,6 +17,9 @@ class Dimension:
     current: float = 0
     temperature: float = 0
     angle: float = 0
+    illuminance: float = 0
+    decibels: float = 0
+    decibel_milliwatts: float = 0
 
     def __mul__(self, other: "Dimension") -> "Dimension":
         return Dimension(*(a + b for a, b in zip(self.powers(), other.powers(), strict=True)))
@@ -45,6 +48,12 @@ SPEED = LENGTH / TIME
 POWER = MASS * SPEED**2 / TIME
 PRESSURE = MASS / LENGTH / TIME**2
 VOLTAGE = POWER / CURRENT
+ENERGY = POWER * TIME
+CHARGE = CURRENT * TIME
+ILLUMINANCE = Dimension(illuminance=1)
+# Logarithms convert to no other unit by a factor, so each is a quantity of its own.
+DECIBELS = Dimension(decibels=1)
+DECIBEL_MILLIWATTS = Dimension(decibel_milliwatts=1)
 
 _NAMES = {
     NUMBER: "a plain number",
@@ -58,6 +67,9 @@ _NAMES = {
     POWER: "a power",
     PRESSURE: "a pressure",
     VOLTAGE: "a voltage",
+    ENERGY: "an energy",
+    CHARGE: "a charge",
+    ILLUMINANCE: "an illuminance",
 }
 
 
@@ -79,9 +91,10 @@ class Unit:
 
 # Spellings, the usual one first; a dimension's first unit is the one used inside.
 _TABLE: list[tuple[str, Dimension, float]] = [
-    ("% percent %RH", NUMBER, 0.01),
+    ("% percent %RH RH%", NUMBER, 0.01),
     ("ppm", NUMBER, 1e-6),
     ("ppb", NUMBER, 1e-9),
+    ("pH", NUMBER, 1),
     ("m metre metres meter meters", LENGTH, 1),
     ("mm", LENGTH, 1e-3),
     ("cm", LENGTH, 1e-2),
@@ -93,6 +106,7 @@ _TABLE: list[tuple[str, Dimension, float]] = [
     ("mi mile miles", LENGTH, 1609.344),
     ("nmi NM", LENGTH, 1852),
     ("s sec secs second seconds", TIME, 1),
+    ("µs us", TIME, 1e-6),
     ("ms", TIME, 1e-3),
     ("min mins minute minutes", TIME, 60),
     ("h hr hour hours", TIME, 3600),
@@ -111,23 +125,35 @@ _TABLE: list[tuple[str, Dimension, float]] = [
     ("kg", MASS, 1),
     ("g", MASS, 1e-3),
     ("mg", MASS, 1e-6),
-    ("µg ug", MASS, 1e-9),
-    ("lb", MASS, 0.45359237),
+    ("µg μg ug", MASS, 1e-9),
+    ("oz", MASS, 0.028349523125),
+    ("lb lbs", MASS, 0.45359237),
     ("m^3", LENGTH**3, 1),
     ("L litre litres liter liters", LENGTH**3, 1e-3),
     ("mL", LENGTH**3, 1e-6),
+    ("gal gallon gallons", LENGTH**3, 3.785411784e-3),  # The US gallon.
     ("Pa", PRESSURE, 1),
     ("hPa mbar", PRESSURE, 100),
     ("kPa", PRESSURE, 1e3),
     ("bar", PRESSURE, 1e5),
     ("psi", PRESSURE, 6894.757293),
     ("inHg", PRESSURE, 3386.389),
+    ("mmHg Torr", PRESSURE, 133.3224),
+    ("atm", PRESSURE, 101_325),
     ("A", CURRENT, 1),
     ("mA", CURRENT, 1e-3),
     ("V", VOLTAGE, 1),
     ("mV", VOLTAGE, 1e-3),
     ("W", POWER, 1),
     ("kW", POWER, 1e3),
+    ("J", ENERGY, 1),
+    ("Wh", ENERGY, 3600),
+    ("kWh", ENERGY, 3.6e6),
+    ("Ah", CHARGE, 3600),
+    ("mAh", CHARGE, 3.6),
+    ("lux lx", ILLUMINANCE, 1),
+    ("dB dBA", DECIBELS, 1),
+    ("dBm", DECIBEL_MILLIWATTS, 1),
 ]
 _OFFSETS = {"°F": -160 / 9, "K": -273.15}
 UNITS = {
@@ -141,8 +167,8 @@ _ANY_CASE = {spelling.lower(): unit for spelling, unit in UNITS.items() if len(s
 del _ANY_CASE["nm"]
 
 NUMERAL = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_QUANTITY = re.compile(rf"\s*±?\s*([-+]?{NUMERAL})\s*(.*?)\s*")
-_FACTOR = re.compile(r"(.+?)(?:\^?([23²³]))?")
+_QUANTITY = re.compile(rf"\s*±?\s*([-+]?{NUMERAL})\s*(.*?)\s*")  # ±0.5 degC
+_FACTOR = re.compile(r"(.+?)(?:\^?([23²³]))?")  # s^2
 
 
 def find_unit(text: str) -> Unit | None:
@@ -169,10 +195,11 @@ def parse_unit(text: str) -> Unit:
 
 def si_unit(dimension: Dimension) -> Unit:
     """The unit in which values of this dimension are held."""
-    for unit in UNITS.values():
+    for unit in UNITS.values() if dimension != NUMBER else ():
         if (unit.dimension, unit.scale, unit.offset) == (dimension, 1, 0):
             return unit
-    powers = list(zip(("m", "s", "kg", "A", "°C", "°"), dimension.powers(), strict=True))
+    bases = ("m", "s", "kg", "A", "°C", "°", "lux", "dB", "dBm")
+    powers = list(zip(bases, dimension.powers(), strict=True))
     above = [base + (f"^{power:g}" if power != 1 else "") for base, power in powers if power > 0]
     below = [base + (f"^{-power:g}" if power != -1 else "") for base, power in powers if power < 0]
     return Unit("/".join(["*".join(above) or "1" * bool(below), *below]), dimension)

@@ -52,27 +52,33 @@ class LineDecoder(Decoder):
 class ArrivalLog(LineDecoder):
     """Plays to a decoder the messages that a logger saved, each after its time of arrival.
 
-    `layout` matches a line, with the groups `time`, `data` and optionally `topic`.
+    `layout` matches a line, with the groups `time`, `data` and optionally `topic`. A line with
+    no time came with the one before it.
     """
 
     longest_line = 1 << 18
 
-    def __init__(self, decoder: Decoder, layout: re.Pattern[str], zone: tzinfo) -> None:
+    def __init__(
+        self, decoder: Decoder, layout: re.Pattern[str], zone: tzinfo, topic: str = ""
+    ) -> None:
         super().__init__()
         self._decoder, self._layout, self._zone = decoder, layout, zone
-        self._arrival_s = math.nan
+        self._topic, self._arrival_s = topic, math.nan
         self.rejected = decoder.rejected
 
     def read_lines(self, lines: list[str], arrival_s: float) -> None:
         for line in filter(None, lines):
             match = self._layout.fullmatch(line)
-            if not match or math.isnan(
-                arrival_s := instant_s(match["time"], self._zone, self._arrival_s)
-            ):
+            last_s = arrival_s = self._arrival_s
+            if match and match["time"]:
+                arrival_s = instant_s(match["time"], self._zone, last_s)
+            if not match or math.isnan(arrival_s):
                 self.rejected["line with no time of arrival"] += 1
                 continue
+            if arrival_s > last_s + 1:  # Some loggers write only whole seconds.
+                self._decoder.pause(last_s)
             self._arrival_s = arrival_s
-            topic = match.groupdict().get("topic", "")
+            topic = match.groupdict().get("topic", self._topic)
             self._decoder.feed(match["data"].encode(), arrival_s, topic)
 
     def pause(self, arrival_s: float) -> None:

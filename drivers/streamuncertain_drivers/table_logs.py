@@ -1,59 +1,46 @@
 """Fixes and readings from a table that an app, a logger or a spreadsheet saved."""
 
 import csv
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 
+from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.errors import InputError
-from streamuncertain.pipeline.driver import Decoder, Log, Readings
+from streamuncertain.pipeline.driver import Log, Readings
 from streamuncertain_drivers.lines import LineDecoder, first_lines, line_with
 from streamuncertain_drivers.records import as_readings
 from streamuncertain_drivers.sensor.fields import Fields
-from streamuncertain_drivers.sensor.labels import find_field_columns, names_a_field
+from streamuncertain_drivers.sensor.labels import (
+    find_field_columns,
+    find_unit_columns,
+    names_a_field,
+)
 from streamuncertain_drivers.sensor.values import FieldReader
 from streamuncertain_drivers.tables.dates import TimeReader
 from streamuncertain_drivers.tables.device_column import find_device_column
-from streamuncertain_drivers.tables.numbers import is_reading
+from streamuncertain_drivers.tables.numbers import find_unit
 from streamuncertain_drivers.tables.options import TableOptions
-from streamuncertain_drivers.tables.table import Table, plain_name
+from streamuncertain_drivers.tables.table import Cells, Table, plain_name
 from streamuncertain_drivers.tables.time_columns import (
     find_time_columns,
     is_time_heading,
-    read_times,
-    time_unit_in,
+    join_times,
 )
 from streamuncertain_drivers.tracks import fixes
 from streamuncertain_drivers.tracks.columns import FixColumns
 from streamuncertain_drivers.tracks.options import TrackOptions
 
-_SENTENCE = re.compile(rb"[$!][A-Z]{4,6},")  # $GPRMC,
-_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|!|(?:\w+:)?gpx)")  # <?xml
-# Latitude, or 47.6123,-122.3456
-_COORDINATES = re.compile(rb'(?i)\blat(?:itude)?\b|\d[.,]\d{3}"?[,;\t| ]+"?-?\d{1,3}[.,]\d{3}')
-
-
-def track_decoder(
-    log: Log, options: TrackOptions, fields: Fields, device_headings: Sequence[str] = ()
-) -> Decoder | None:
-    """A decoder for the log if it is GPX or a table, and not a receiver's own output."""
-    if _XML.match(head := log.head()):
-        from streamuncertain_drivers.tracks.gpx import GpxDecoder
-
-        return GpxDecoder(log, options)
-    is_named_so = {".csv", ".tsv", ".gpx"} & {suffix.lower() for suffix in log.path.suffixes}
-    if _SENTENCE.search(head) or not (is_named_so or _COORDINATES.search(head)):
-        return None
-    return TableDecoder(log, options, fields, options, device_headings)
-
 
 class TableDecoder(LineDecoder):
     """Reads each row's time, device, `fields` and, if `track` is given, fix.
 
+    Its layout is that of `lines`, which are by default the log's first.
     A source of one device gives no `device_headings`, and a table that mixes several is refused.
     """
 
@@ -64,23 +51,31 @@ class TableDecoder(LineDecoder):
         fields: Fields,
         track: TrackOptions | None = None,
         device_headings: Sequence[str] = (),
+        lines: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self._log, self._fields, self._track = log, fields, track
-        self._table = table = Table(first_lines(log), options, self._is_heading(options))
-        self.times, self.devices = (
-            find_time_columns(table),
-            find_device_column(table, device_headings),
-        )
-        unit = time_unit_in(table.headings[self.times[0]]) if self.times else None
-        self._clock = TimeReader(log, options, unit)
-        self._used = [*self.times, *self.devices]
-        self._fix_columns = FixColumns(table, track, self._used) if track else None
-        self._used += self._fix_columns.used if self._fix_columns else []
-        self._field_columns = find_field_columns(table, fields, self._used) if fields else {}
-        self._used += [column.at for column in self._field_columns.values()]
         self._reader = FieldReader(fields, options.decimal, self.rejected)
-        self._decimals = {n: table.decimal(c.at) for n, c in self._field_columns.items()}
+        self._is_heading = partial(_is_heading, options, fields, track)
+        table = Table(lines or first_lines(log), options, self._is_heading, self._reader.words)
+        self._table, self.times = table, find_time_columns(table)
+        self._clock = TimeReader(log, options, table.headings[self.times[-1]] if self.times else "")
+        own = [at for at, text in enumerate(table.headings) if names_a_field(text, fields)]
+        own += [field.column - 1 for field in fields.values() if field.column]
+        self.devices = find_device_column(table, device_headings, own)
+        taken = [*self.times, *self.devices]
+        self._fix_columns = FixColumns(table, track, taken) if track else None
+        self._places = find_field_columns(table, fields, taken) if fields else {}
+        self._decimals = {name: table.decimal(at) for name, (at, _) in self._places.items()}
+        self.units = find_unit_columns(table, fields, self._places)
+        self._used = [*taken, *self.units.values(), *(at for at, _ in self._places.values())]
+        numeric = [at for name, (at, _) in self._places.items() if not fields[name].values]
+        if self._fix_columns:
+            self._used += self._fix_columns.used
+            numeric += self._fix_columns.numeric
+        self._plain = {
+            at for at in numeric if self.times and at not in taken and table.is_plain(at)
+        }
         self._has_many, self._names_seen = bool(device_headings), set[str]()
         self._lines: list[str] = []
         self._has_ended = False
@@ -92,44 +87,73 @@ class TableDecoder(LineDecoder):
         self._has_ended = True
 
     def take(self) -> Readings | None:
-        cells = self._table.cells(self._take_rows(), self._used, self.rejected)
+        cells = self._take_cells()
         if not (count := len(cells[self._used[0]])):
             return None
-        columns = {
-            name: self._reader.column(name, cells[index], unit, self._decimals[name])
-            for name, (index, unit) in self._field_columns.items()
-        }
-        parts = self._fix_columns.read(cells, self.rejected) if self._fix_columns else {}
+        time_s = self._read_times(cells)
+        timed = ~np.isnan(time_s)
+        self._check_headings(cells, np.flatnonzero(~timed)[:100].tolist())
+        columns = {name: self._read_field(name, cells, timed) for name in self._fields}
+        parts = self._fix_columns.read(cells, timed, self.rejected) if self._fix_columns else {}
         columns |= fixes.read_fixes(parts, count) if parts else {}
-        if self.times:
-            time_s = read_times(self.times, cells, self._clock)
-        else:  # A failed reading takes its turn, but a line of text does not.
-            takes_turn = [any(map(is_reading, row)) for row in zip(*cells.values(), strict=True)]
-            time_s = np.full(count, np.nan)
-            time_s[takes_turn] = self._clock.count_off(sum(takes_turn))
         names = list(map(str.strip, cells[self.devices[0]])) if self.devices else None
         readings = as_readings(time_s, np.full(count, np.nan), columns, self.rejected, names)
+        if readings and names and not self._has_many:
+            readings = self._of_one_device(readings)
         if readings and self._track:
             fixes.check_speed_unit(readings, parts, self._track)
-        return self._of_one_device(readings) if readings and not self._has_many else readings
+        return readings
 
     def why_nothing(self) -> tuple[str, str]:
         if self._track:
             return "has no fix", "A fix needs a time, and a latitude and longitude in degrees."
         return "has no reading", "Check each field's key, column and ignore."
 
-    def _is_heading(self, options: TableOptions) -> Callable[[str], bool]:
-        given = self._track.columns.values() if self._track else ()
-        named = {plain_name(column) for column in given if isinstance(column, str)}
-        return lambda cell: (
-            is_time_heading(cell, options)
-            or names_a_field(cell, self._fields)
-            or bool(self._track and (fixes.role_of(cell) or plain_name(cell) in named))
-        )
-
-    def _take_rows(self) -> list[list[str]]:
-        """A quoted cell may run over several lines, so the last row may have to wait."""
+    def _take_cells(self) -> Cells:
         lines, self._lines = self._lines, []
+        if any(map(str.strip, lines)):
+            plain = self._plain | set(self.times if self._clock.reads_numbers else ())
+            with suppress(ValueError):
+                return self._table.regular_cells(lines, self._used, plain)
+        return self._table.cells(self._rows_in(lines), self._used, self.rejected)
+
+    def _read_times(self, cells: Cells) -> Floats:
+        if self.times:
+            return self._clock.read(join_times([cells[at] for at in self.times]))
+        # A failed reading takes its turn, but a line of text does not.
+        rows = zip(*(cells[at] for at in cells if at not in self.devices), strict=True)
+        takes_turn = [any(map(self._reader.is_value, row)) for row in rows]
+        time_s = np.full(len(takes_turn), np.nan)
+        time_s[takes_turn] = self._clock.count_off(sum(takes_turn))
+        return time_s
+
+    def _read_field(self, name: str, cells: Cells, rows: Bools) -> Floats:
+        (at, unit), field = self._places[name], self._fields[name]
+        if name not in self.units:
+            return field.to_si(
+                self._reader.column(name, cells[at], self._decimals[name], unit, rows)
+            )
+        printed = self._reader.column(name, cells[at], self._decimals[name], None, rows)
+        symbols = np.char.strip(cells[self.units[name]])
+        for symbol in set(symbols.tolist()):
+            stated, those = find_unit(symbol) if symbol else unit or field.unit, symbols == symbol
+            is_usable = stated and stated.dimension == field.unit.dimension
+            printed[those] = field.converted(printed[those], stated) if is_usable else np.nan
+        return field.to_si(printed)
+
+    def _check_headings(self, cells: Cells, rows: list[int]) -> None:
+        """Files that were joined may have their columns in other orders, or in other units."""
+        for row in rows:
+            found = {at: str(column[row]).strip() for at, column in cells.items()}
+            new = [
+                text for at, text in found.items() if not self._table.headings[at].startswith(text)
+            ]
+            if new and sum(map(self._is_heading, found.values())) >= max(2, len(found)):
+                cause = f"its headings change, to include {new[0]!r}."
+                raise InputError(cause, "Save each part as a file of its own.")
+
+    def _rows_in(self, lines: list[str]) -> list[list[str]]:
+        """A quoted cell may run over several lines, so the last row may have to wait."""
         rows, row_ended = [], 0
         reader: Any = self._table.rows(lines, strict=True)
         try:
@@ -148,7 +172,20 @@ class TableDecoder(LineDecoder):
     def _of_one_device(self, readings: Readings) -> Readings:
         self._names_seen.update(filter(None, readings.device or ()))
         if len(self._names_seen) > 1:
-            cause = "mixes the rows of several devices, such as {!r} and {!r}."
+            first, second, *_ = sorted(self._names_seen)
+            heading = self._table.headings[self.devices[0]]
+            cause = f"mixes several devices: its column {heading!r} has {first!r} and {second!r}."
             remedy = "Save a file for each, or give it to an `mqtt` source with + in `topic`."
-            raise InputError(cause.format(*sorted(self._names_seen)), remedy)
+            raise InputError(cause, remedy)
         return replace(readings, device=None)
+
+
+def _is_heading(
+    options: TableOptions, fields: Fields, track: TrackOptions | None, cell: str
+) -> bool:
+    if is_time_heading(cell, options) or names_a_field(cell, fields):
+        return True
+    given = [plain_name(str(column)) for column in track.columns.values()] if track else []
+    return bool(
+        track and (fixes.role_of(cell) or (not cell.isdigit() and plain_name(cell) in given))
+    )

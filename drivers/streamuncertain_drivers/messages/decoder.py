@@ -1,7 +1,7 @@
 """From messages to readings, each with the name of its device."""
 
-import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from streamuncertain.pipeline.driver import Decoder, Readings
 from streamuncertain_drivers.messages.source import MessageSource
 from streamuncertain_drivers.records import as_readings
-from streamuncertain_drivers.sensor.values import FieldReader, json_cells, parse_json
-from streamuncertain_drivers.tables.stamps import instant_s
+from streamuncertain_drivers.sensor.values import FieldReader, json_cells, parse_json, unit_in_json
+from streamuncertain_drivers.tables.stamps import UNIX_TIMES_S, instant_s, parse_format
 from streamuncertain_drivers.tracks import fixes
 
 LONGEST_MESSAGE = 65_536
@@ -36,7 +36,9 @@ class MessageDecoder(Decoder):
         self._layout, self._many_devices, self._zone = layout, layout.many_devices, layout.zone
         self._keys = {name: (field.key or name).lower() for name, field in layout.fields.items()}
         self._reader = FieldReader(layout.fields, None, self.rejected)
-        self._rows: list[tuple[float, float, str, dict[str, float], dict[str, str]]] = []
+        self._takes_bare_values = len(layout.fields) == 1 and not layout.has_position
+        self._parts_of = lru_cache(maxsize=64)(self._find_parts)
+        self._rows: list[tuple[float, float, str, dict[str, float], dict[fixes.Part, str]]] = []
         """Each message's time, arrival, device, fields, and the cells of its fix."""
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
@@ -45,8 +47,13 @@ class MessageDecoder(Decoder):
             return
         try:
             self.read(parse_json(data.decode("utf-8-sig")), arrival_s, topic)
-        except (ValueError, RecursionError):
+        except RecursionError:
             self.rejected["not JSON"] += 1
+        except ValueError:
+            if self._takes_bare_values and not data.lstrip().startswith((b"{", b"[")):
+                self.read(data.decode(errors="replace"), arrival_s, topic)
+            else:
+                self.rejected["not JSON"] += 1
 
     def read(self, message: Any, arrival_s: float, sender: str = "") -> None:
         """Take in one parsed message. It is from the device `sender`, unless it names another."""
@@ -74,9 +81,7 @@ class MessageDecoder(Decoder):
         self._rows = []
         columns = self._reader.columns(values)
         if self._layout.has_position:
-            keys = set[str]().union(*points)
-            named = {key: fixes.Part(role, key) for key in keys if (role := fixes.role_of(key))}
-            columns |= fixes.read_fixes(fixes.read_points(points, named, self._layout), len(points))
+            columns |= fixes.read_fixes(fixes.read_points(points, self._layout), len(points))
         names = devices if self._many_devices else None
         return as_readings(np.array(time_s), np.array(arrival_s), columns, self.rejected, names)
 
@@ -85,23 +90,46 @@ class MessageDecoder(Decoder):
         return "has no usable message", remedy
 
     def _fields_in(self, cells: dict[str, str]) -> dict[str, float]:
-        if "" in cells and len(self._keys) == 1 and not self._layout.has_position:
-            cells = dict.fromkeys(self._keys.values(), cells[""])  # A bare value.
-        keys = self._keys.items()
-        return {name: self._reader.cell(name, cells[key]) for name, key in keys if key in cells}
+        if self._takes_bare_values and (bare := cells.get("")):
+            values = {name: self._reader.cell(name, bare) for name in self._keys}
+            # Other words, such as `online`, come from topics that are not the field's.
+            return values if self._reader.is_value(bare) else {}
+        fields = self._layout.fields
+        return {
+            name: self._reader.cell(name, cells[key], unit_in_json(cells, key, fields[name]))
+            for name, key in self._keys.items()
+            if key in cells
+        }
 
-    def _fix_in(self, cells: dict[str, str]) -> dict[str, str]:
+    def _fix_in(self, cells: dict[str, str]) -> dict[fixes.Part, str]:
         # OwnTracks' waypoints have coordinates too, of places where the phone is not.
         if not self._layout.has_position or cells.get("_type", "location") != "location":
             return {}
-        roles = {key: role for key in cells if "." not in key and (role := fixes.role_of(key))}
-        return {key: cells[key] for key in roles} if "lat" in roles.values() else {}
+        return {part: cells[key] for key, part in self._parts_of(tuple(cells)).items()}
+
+    def _find_parts(self, paths: tuple[str, ...]) -> dict[str, fixes.Part]:
+        given = {role: path.lower() for role, path in self._layout.keys.items()}
+        folder = (lat := given.get("lat", ""))[: lat.rfind(".") + 1]
+        beside = [path.removeprefix(folder) for path in paths if path.startswith(folder)]
+        found = fixes.find_parts(name for name in beside if "." not in name and len(name) < 40)
+        parts = {folder + name: part for name, part in found.items() if part.role not in given}
+        for role, path in given.items():
+            if path in paths:
+                parts[path] = fixes.Part(role, path.rpartition(".")[2])
+        return parts if any(part.role == "lat" for part in parts.values()) else {}
 
     def _time_in(self, cells: dict[str, str], arrival_s: float) -> float:
         usual = ("tst",) if "_type" in cells else self.time_keys
         key = self._layout.time_key or next((key for key in usual if key in cells), None)
         if not key:
             return arrival_s
-        if math.isnan(time_s := instant_s(cells.get(key.lower(), ""), self._zone, arrival_s)):
+        text = cells.get(key.lower(), "")
+        if self._layout.time_format and (moment := parse_format(text, self._layout.time_format)):
+            text = moment.isoformat()
+        # Of the two hours that share their local times, the one that is nearer the arrival.
+        time_s = instant_s(text, self._zone, arrival_s - 1800)
+        if time_s < UNIX_TIMES_S[0] or (text.isdigit() and len(text) < 9):
+            return arrival_s  # A clock that has not been set counts from 1970.
+        if not time_s < UNIX_TIMES_S[1]:
             raise Unusable("no time")
         return time_s

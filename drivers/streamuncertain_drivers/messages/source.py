@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -16,11 +17,14 @@ from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Value
 from streamuncertain.settings import SettingError
 from streamuncertain_drivers.lines import ArrivalLog, first_lines
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
+from streamuncertain_drivers.position_logs import position_decoder
 from streamuncertain_drivers.sensor.fields import Fields, field_estimator, field_kinds
-from streamuncertain_drivers.table_logs import TableDecoder, track_decoder
-from streamuncertain_drivers.tracks.options import TrackOptions
+from streamuncertain_drivers.table_logs import TableDecoder
+from streamuncertain_drivers.tracks.options import Role, TrackOptions
 
 _DEVICE_HEADINGS = ("device", "device id", "device name", "topic")
+# 2026-05-14T08:00:00Z * {"_type":"location",…} between tabs, from OwnTracks' Recorder
+_RECORDED = re.compile(r"(?P<time>\d{4}-[\dTZ:-]+)\t[^\t]*\t(?P<data>\{.*)")
 # 1777600800.25 tele/cold room/SENSOR {"temperature": -19.2}
 _SAVED = re.compile(
     r"(?P<time>\d{10}[\d.]*|\d{4}-\d\d-\d\dT[\d:.+Z-]+) "
@@ -37,12 +41,17 @@ class MessageSource(PositionSource, TrackOptions):
     position: bool = Field(
         False, description="Whether messages that have `fields` also hold `lat` and `lon`."
     )
+    keys: dict[Role, str] = Field(
+        {},
+        description="The paths of a position that is nested or has unusual names, such as "
+        "`{lat: gps.y, lon: gps.x}`. Usual names beside the latitude are found by themselves.",
+    )
     device_key: str | None = Field(
         None, description="The key that names the device, if the topic or the URL does not."
     )
     time_key: str | None = Field(
         None,
-        description="The key of a reading's own time: Unix seconds or milliseconds, or ISO 8601. "
+        description="The key of a reading's own time: Unix time, ISO 8601 or `time_format`. "
         "By default OwnTracks' `tst`, over HTTP also `timestamp` or `time`, or else the arrival.",
     )
 
@@ -74,7 +83,12 @@ class MessageSource(PositionSource, TrackOptions):
         return estimate
 
     def log_decoder(self, log: Log) -> Decoder:
-        if any(_SAVED.fullmatch(line) and "$G" not in line for line in first_lines(log)[:20]):
+        lines = [line for line in first_lines(log)[:20] if "$G" not in line]
+        if any(map(_RECORDED.fullmatch, lines)):  # It has no topics.
+            from streamuncertain_drivers.messages.decoder import MessageDecoder
+
+            return ArrivalLog(MessageDecoder(self), _RECORDED, self.zone, device_of_file(log.path))
+        if any(map(_SAVED.fullmatch, lines)):
             return ArrivalLog(self.decoder(), _SAVED, self.zone)
         if decoder := self.table_decoder(log):
             return decoder
@@ -85,7 +99,7 @@ class MessageSource(PositionSource, TrackOptions):
         """A decoder for a log that was saved as a table, GPX or NMEA, if it can be one."""
         headings = [*filter(None, [self.device_key]), *_DEVICE_HEADINGS] * self.many_devices
         if self.has_position:
-            return track_decoder(log, self, self.fields, headings) or NmeaDecoder()
+            return position_decoder(log, NmeaDecoder(), self, self.fields, headings)
         if {".csv", ".tsv"}.isdisjoint(suffix.lower() for suffix in log.path.suffixes):
             return None
         return TableDecoder(log, self, self.fields, device_headings=headings)
@@ -94,7 +108,12 @@ class MessageSource(PositionSource, TrackOptions):
         """A log that names no device is that of one, which takes the file's name."""
         for readings in super().read_log(log):
             if self.many_devices and not readings.device:
-                readings = replace(
-                    readings, device=[log.path.name.partition(".")[0]] * len(readings)
-                )
+                readings = replace(readings, device=[device_of_file(log.path)] * len(readings))
             yield readings
+
+
+def device_of_file(path: Path) -> str:
+    """The file's name; but OwnTracks' Recorder keeps a file for each month, in user/device/."""
+    if re.fullmatch(r"\d{4}-\d\d\.rec(\.gz)?", path.name):
+        return "/".join(path.resolve().parts[-3:-1])
+    return path.name.partition(".")[0]

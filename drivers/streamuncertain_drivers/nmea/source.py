@@ -13,11 +13,11 @@ from streamuncertain.errors import did_you_mean
 from streamuncertain.pipeline.batch import Records
 from streamuncertain.pipeline.driver import Decoder, ErrorModel, Log
 from streamuncertain.pipeline.position_source import PositionSource
-from streamuncertain.pipeline.values import Kinds, Value
+from streamuncertain.pipeline.values import Kinds, Number, Value
 from streamuncertain.settings import SettingError
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
+from streamuncertain_drivers.position_logs import position_decoder
 from streamuncertain_drivers.sensor.fields import Fields, field_estimator, field_kinds
-from streamuncertain_drivers.table_logs import track_decoder
 from streamuncertain_drivers.tracks.options import TrackOptions
 
 _WIND_SPEED = {"unit": "kn", "noise": "0.3 kn", "accuracy": "0.5 kn", "percent_of_reading": 3}
@@ -57,21 +57,25 @@ class NmeaSource(PositionSource, TrackOptions):
             if name not in DATA_SHEETS:
                 raise SettingError("is not an instrument.", did_you_mean(name, DATA_SHEETS), name)
             sheets[name] = DATA_SHEETS[name] | errors if isinstance(errors, dict) else errors
-            for key in ("key", "column", "ignore"):
+            for key in ("key", "column", "ignore", "scale", "offset", "range", "values"):
                 if isinstance(errors, dict) and key in errors:
                     raise SettingError("has no meaning for NMEA.", "Remove it.", name, key)
         return sheets
 
     def variables(self) -> Kinds:
         kinds = field_kinds(self.instruments)
-        instruments = {name: replace(kind, is_optional=True) for name, kind in kinds.items()}
+        instruments = {
+            name: replace(kind, is_optional=True)
+            for name, kind in kinds.items()
+            if isinstance(kind, Number)
+        }
         return {**(super().variables() if self.gps else {}), **instruments}
 
     def decoder(self) -> NmeaDecoder:
         return NmeaDecoder(self.gps)
 
     def log_decoder(self, log: Log) -> Decoder:
-        return track_decoder(log, self, {}) or self.decoder()
+        return position_decoder(log, self.decoder(), self, {})
 
     def estimator(self, name: str) -> ErrorModel:
         estimate_fix = super().estimator(name) if self.gps else None

@@ -1,7 +1,5 @@
 """The `sensor` driver: serial instruments and Arduinos that print lines."""
 
-from collections import Counter
-
 from pydantic import Field
 
 from streamuncertain.errors import InputError
@@ -55,9 +53,9 @@ class Sensor(LineFormat, Linked):
     def log_decoder(self, log: Log) -> Decoder:
         """A table with columns of times or devices was saved by a program, not printed live."""
         lines = first_lines(log)
-        labels = LabelParser(self, FieldReader(self.fields, self.decimal, Counter()))
+        labels = LabelParser(self, reader := FieldReader(self.fields, self.decimal, None))
         labelled = sum(bool(labels.parse(line)) for line in lines)
-        rows = sum(is_row(line) and not split_prefix(line)[0] for line in lines)
+        rows = sum(is_row(line, reader.words) and not split_prefix(line)[0] for line in lines)
         garbled = sum("\0" in line or "\ufffd" in line for line in lines)
         if 2 * garbled > len(lines) > 10 * (labelled + rows):
             remedy = "Save it as UTF-8. A device may have been recorded at the wrong baud rate."

@@ -98,9 +98,13 @@ class SensorDecoder(LineDecoder):
             return "has no line that matches the pattern", "Check the source's pattern."
         if refusal := self._columns.refusal:
             return refusal.cause.rstrip("."), refusal.remedy
-        if labels := self._labels.labels_seen:
-            remedy = f"Give each field the device's name for it, as in key: {labels[0]!r}"
-            return f"has {', '.join(map(repr, labels[:10]))}, but none of the fields", remedy
+        if labels := list(self._labels.labels_seen):
+            seen, names = ", ".join(map(repr, labels)), self._layout.fields
+            likely = max(labels, key=lambda label: any(n.lower() in label.lower() for n in names))
+            remedy = (
+                f"Give the source a pattern, or each field its own label, as in key: {likely!r}"
+            )
+            return f"has {seen}, but none of the fields", remedy
         return "has no reading", "Give each field its column, or the source a pattern."
 
     def _parse(self, line: str) -> Parsed | None:

@@ -1,5 +1,6 @@
 """Which label or column belongs to which field."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,9 @@ _QUANTITIES = {
 }
 _ANY_QUANTITY = ("value", "val", "reading")
 
+_ONE_WORD_IN_BRACKETS = re.compile(r"[(\[]([^\s\d][^\s()]{0,9})[)\]]$")  # Level (cubits)
+_UNIT_HEADING = re.compile(r"(temp(erature)?|pressure|measurement)?units?(ofmeasure(ment)?)?|uom")
+
 Label = tuple[str, units.Unit | None]
 """What a number is called, and the unit printed with it."""
 
@@ -41,7 +45,39 @@ def find_field_columns(table: Table, fields: Fields, taken: Sequence[int]) -> di
     """By the fields' `column`, or else by the headings, or else in the fields' order."""
     found = {name: table.find(field.column) for name, field in fields.items() if field.column}
     found = found or _by_heading_or_order(table, fields, taken)
+    for name, at in found.items():
+        bracket = _ONE_WORD_IN_BRACKETS.search(table.headings[at])
+        _check_unit(bracket[1] if bracket else "", name, fields[name], at)
     return {name: Place(at, split_heading(table.headings[at])[1]) for name, at in found.items()}
+
+
+def find_unit_columns(table: Table, fields: Fields, places: dict[str, Place]) -> dict[str, int]:
+    """The column that gives each field's unit: the one after the field's, or the only one."""
+    headed = [
+        at for at, text in enumerate(table.headings) if _UNIT_HEADING.fullmatch(plain_name(text))
+    ]
+    found = {}
+    for name, (at, _) in places.items():
+        for index in [at + 1] if at + 1 in headed else headed if len(headed) == 1 else []:
+            stated = [unit for cell in table.sample[index] if (unit := numbers.find_unit(cell))]
+            if any(unit.dimension == fields[name].unit.dimension for unit in stated):
+                found[name] = index
+            elif table.sample[index] and (index == at + 1 or len(fields) == 1):
+                _check_unit(table.sample[index][0], name, fields[name], at)
+    return found
+
+
+def _check_unit(symbol: str, name: str, field: SensorField, at: int) -> None:
+    """Refuse a unit that cannot be converted, unless the settings single out this column."""
+    unit = numbers.find_unit(symbol)
+    is_convertible = unit and unit.dimension == field.unit.dimension
+    is_vouched_for = field.column or field.key or field.scale != 1
+    if symbol and field.unit.symbol and not (is_convertible or is_vouched_for):
+        raise InputError(
+            f"gives {name} in {symbol[:40]!r}, which is no known unit of {field.unit.dimension}.",
+            f"If that is a unit, give the field the scale that turns it into {field.unit.symbol}. "
+            f"If it is not, give the field column: {at + 1}",
+        )
 
 
 def _by_heading_or_order(table: Table, fields: Fields, taken: Sequence[int]) -> dict[str, int]:
@@ -51,7 +87,7 @@ def _by_heading_or_order(table: Table, fields: Fields, taken: Sequence[int]) -> 
     if len(matched) == len(fields):
         return matched
     if any(table.headings):
-        others = [index for index in others if any(map(numbers.is_reading, table.sample[index]))]
+        others = [index for index in others if any(map(table.is_data, table.sample[index]))]
     while len(others) > len(fields) and not table.sample[others[-1]]:
         others.pop()  # Many sketches end each line with a separator.
     # A device's own lines have no time, and its headings may be anything.

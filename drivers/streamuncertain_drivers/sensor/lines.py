@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,11 +10,12 @@ from streamuncertain.errors import InputError
 from streamuncertain_drivers.sensor.labels import (
     Place,
     find_field_columns,
+    find_unit_columns,
     match_labels,
     names_a_field,
 )
 from streamuncertain_drivers.sensor.settings import LineFormat
-from streamuncertain_drivers.sensor.values import FieldReader, json_cells, parse_json
+from streamuncertain_drivers.sensor.values import FieldReader, json_cells, parse_json, unit_in_json
 from streamuncertain_drivers.tables import numbers, stamps
 from streamuncertain_drivers.tables.table import Table, is_data, split_heading
 from streamuncertain_drivers.tables.time_columns import (
@@ -37,12 +38,23 @@ _PAIR = re.compile(
     r"(?![\w=:\[]| [=:]|(?<=\w{3}) (?:-?\d|\([^()]{1,12}\) ?[=:])))?",
     re.I,
 )
+# Front door: open
+_WORD_PAIR = (
+    r"(?<![\w.])((?:[^\W\d][\w.]{{0,40}} ){{0,2}}[^\W\d][\w.]{{0,40}}) ?[=:] ?({}[^\W\d][\w-]*)"
+)
+# [D][sensor:094]: 'Freezer': Sending state -19.1 °C with 1 decimals of accuracy
+_ESPHOME_STATE = re.compile(r"'([^']{1,80})'(?:: Sending state| >>) '?([^\s']+)'? ?(?!with)(\S*)")
+_LOG_TAG = re.compile(r"\[[A-Z]\]\[")  # [D][
 # The temperature is 21.5 C.
 _STATEMENT = re.compile(r"(?:the )?([^:=]{1,80}?) is(?: ?[:=])? *(.+?)\.?", re.I)
 # time=2026-03-14T09:00:00Z
 _LABELLED_STAMP = re.compile(rf"(?:date)?time(?:stamp)?[=:] ?(?=\d){stamps.STAMP.pattern}", re.I)
 # [1773478800.25
 _LEADING_UNIX_TIME = re.compile(r"\[?(\d{9,19}(?:\.\d+)?)\b")
+
+
+Pair = tuple[str, str, str]
+"""A label, its value and its unit, as written."""
 
 
 class Parsed(NamedTuple):
@@ -61,8 +73,10 @@ class LabelParser:
         self._layout, self._reader = layout, reader
         self._pattern = re.compile(layout.pattern) if layout.pattern is not None else None
         self._plan = lru_cache(maxsize=64)(self._plan_labels)
-        self.labels_seen: Sequence[str] = ()
-        """Those of the latest line in which no field was found."""
+        phrases = "".join(f"{re.escape(word)}|" for word in reader.words if " " in word)
+        self._word_pair = re.compile(_WORD_PAIR.format(phrases), re.I)
+        self.labels_seen: dict[str, None] = {}
+        """The first few in lines in which no field was found."""
 
     def parse(self, line: str) -> Parsed | None:
         if "\x1b" in line:
@@ -70,20 +84,54 @@ class LabelParser:
         if self._pattern:
             return self._by_pattern(self._pattern, line)
         stamp, line = _split_stamp(line)
-        if line.startswith("{"):
-            return self._by_labels(_json_pairs(line), stamp)
+        if line.endswith(("}", "},")) and (pairs := self._json_pairs(line[line.find("{") :])):
+            return self._by_labels(pairs, stamp)
+        if sent := _ESPHOME_STATE.search(line):
+            return self._by_labels([(sent[1], sent[2], sent[3] or "")], stamp)
+        if _LOG_TAG.match(line):
+            return None
         if not stamp and (match := _LABELLED_STAMP.search(line)) and match["hour"]:
             stamp = line[match.start("date" if match["date"] else "hour") : match.end()].strip()
-        pairs = _PAIR.findall(line)
+        words, line = self._word_pairs(line) if self._reader.words else ([], line)
+        pairs = words + _PAIR.findall(line)
         return self._by_labels(pairs, stamp) or self._by_labels(_stated_pair(line), stamp)
 
-    def _by_labels(self, pairs: Sequence[tuple[str, str, str]], stamp: str) -> Parsed | None:
+    def _json_pairs(self, text: str) -> list[Pair]:
+        try:
+            cells = json_cells(parse_json(text.rstrip(",")))
+        except (ValueError, RecursionError):
+            return []
+        if "unit" not in text.lower():
+            return [(path, cell, "") for path, cell in cells.items()]
+        lowered = {path.lower(): cell for path, cell in cells.items()}
+        pairs = [(path, cell, "") for path, cell in cells.items()]
+        for name, (at, _) in self._plan(tuple(cells), ("",) * len(cells))[0].items():
+            if unit := unit_in_json(lowered, pairs[at][0].lower(), self._layout.fields[name]):
+                pairs[at] = (*pairs[at][:2], unit.symbol)
+        return pairs
+
+    def _word_pairs(self, line: str) -> tuple[list[Pair], str]:
+        """The pairs such as `door=open`, and what is left of the line."""
+        pairs = []
+
+        def take(match: re.Match[str]) -> str:
+            words = match[1].split()
+            for start in range(len(words)):  # The first words may end the pair before.
+                label = " ".join(words[start:])
+                if any(self._layout.fields[name].words for name in self._plan((label,), ("",))[0]):
+                    pairs.append((label, match[2], ""))
+                    return " ".join([*words[:start], ","])
+            return match[0] if match[2].lower() not in self._reader.words else ","
+
+        return pairs, self._word_pair.sub(take, line)
+
+    def _by_labels(self, pairs: Sequence[Pair], stamp: str) -> Parsed | None:
         if not 0 < len(pairs) <= _MOST_LABELS:
             return None
         labels, cells, symbols = zip(*pairs, strict=True)
         places, time_at, time_unit = self._plan(labels, symbols)
         if not places:
-            self.labels_seen = labels
+            self.labels_seen |= dict.fromkeys(labels[: max(0, 10 - len(self.labels_seen))])
             return None
         values = {
             name: self._reader.cell(name, cells[at], unit) for name, (at, unit) in places.items()
@@ -129,6 +177,7 @@ class ColumnParser:
         """The lines before the first row, among which its header may be."""
         self._table: Table | None = None
         self._places: dict[str, Place] = {}
+        self._unit_columns: dict[str, int] = {}
         self._odd_width = 0
         self.refusal: InputError | None = None
         """Why the latest row could not be read."""
@@ -137,12 +186,19 @@ class ColumnParser:
         stamp, line = split_prefix(line)
         cells = self._table.split(line) if self._table else []
         if not (self._table and len(cells) == self._table.width):
-            cells = self._lay_out(line) if self._is_placed or is_row(line) else []
-        if not _holds_readings(cells, self._places):
+            is_new_row = self._is_placed or is_row(line, self._reader.words)
+            cells = self._lay_out(line) if is_new_row else []
+        # Between spaces, a number among words is part of a message.
+        enough = any if self._table and self._table.separator != " " else all
+        if not (cells and enough(self._are_values(cells, self._places))):
             return None
         self._odd_width = 0
-        places = self._places.items()
-        return Parsed({n: self._reader.cell(n, cells[at], unit) for n, (at, unit) in places}, stamp)
+        stated = {name: numbers.find_unit(cells[at]) for name, at in self._unit_columns.items()}
+        values = {
+            name: self._reader.cell(name, cells[at], stated.get(name) or unit)
+            for name, (at, unit) in self._places.items()
+        }
+        return Parsed(values, stamp)
 
     def note(self, line: str) -> None:
         """Take in a line that had no reading. A header that names all fields starts afresh."""
@@ -151,7 +207,7 @@ class ColumnParser:
         if len(labels) <= _MOST_LABELS and len(match_labels(fields, labels)) == len(fields):
             self._table = None
             self._words.clear()
-        if not self._table and not is_row(line):
+        if not self._table and not is_row(line, self._reader.words):
             self._words.append(line)
 
     def _lay_out(self, line: str) -> list[str]:
@@ -162,38 +218,40 @@ class ColumnParser:
             return is_time_heading(cell, layout) or names_a_field(cell, layout.fields)
 
         try:
-            table = Table([line], layout, is_heading)
+            table = Table([line], layout, is_heading, self._reader.words)
             # Lost bytes shift the columns, so a new width is believed only when it repeats.
             if self._table and table.width != self._odd_width:
                 self._odd_width = table.width
                 return []
-            if words := [text for text in self._words if not any(map(is_data, table.split(text)))]:
+            if words := [
+                text for text in self._words if not any(map(table.is_data, table.split(text)))
+            ]:
                 found = layout.model_copy(update={"separator": table.separator})
-                table = Table([*words, line], found, is_heading)
+                table = Table([*words, line], found, is_heading, self._reader.words)
             places = find_field_columns(table, layout.fields, find_time_columns(table))
+            unit_columns = find_unit_columns(table, layout.fields, places)
         except InputError as refusal:
             self.refusal = refusal
             return []
-        if not _holds_readings(cells := table.split(line), places):
+        if not all(self._are_values(cells := table.split(line), places)):
             return []
-        self._table, self._places = table, places
+        self._table, self._places, self._unit_columns = table, places, unit_columns
         self._reader.decimal = self._reader.decimal or numbers.decimal_mark(cells)
         return cells
 
+    def _are_values(self, cells: list[str], places: dict[str, Place]) -> list[bool]:
+        """For each field's cell that is not blank."""
+        texts = [cells[at] if at < len(cells) else "?" for at, _ in places.values()]
+        return [self._reader.is_value(text) for text in texts if text]
 
-def _holds_readings(cells: list[str], places: dict[str, Place]) -> bool:
-    return bool(cells) and all(
-        at < len(cells) and numbers.is_reading(cells[at] or "nan") for at, _ in places.values()
-    )
 
-
-def is_row(line: str) -> bool:
-    """Whether a number in it stands alone, with no label."""
+def is_row(line: str, words: Collection[str]) -> bool:
+    """Whether a value in it stands alone, with no label."""
     if line.startswith("{") or "=" in line or ": " in line:
         return False
     marks = [mark for mark in "\t;|," if mark in line]
     cells = line.split(marks[0], _MOST_LABELS) if marks else [line, *line.split()[:1]]
-    return any(is_data(cell.strip('" ')) for cell in cells)
+    return any(is_data(text := cell.strip('" ')) or text.lower() in words for cell in cells)
 
 
 def split_prefix(line: str) -> tuple[str, str]:
@@ -219,16 +277,9 @@ def _split_stamp(line: str) -> tuple[str, str]:
     return (stamp, rest) if rest else ("", line)
 
 
-def _stated_pair(line: str) -> list[tuple[str, str, str]]:
+def _stated_pair(line: str) -> list[Pair]:
     """As in `Temperature for the device 1 (index 0) is: 21.5`, where all before `is` is a label."""
     statement = _STATEMENT.fullmatch(line)
     if statement and (pair := _PAIR.fullmatch(f"it={statement[2]}")):
         return [(statement[1], pair[2], pair[3] or "")]
     return []
-
-
-def _json_pairs(line: str) -> list[tuple[str, str, str]]:
-    try:
-        return [(path, cell, "") for path, cell in json_cells(parse_json(line.rstrip(","))).items()]
-    except (ValueError, RecursionError):
-        return []

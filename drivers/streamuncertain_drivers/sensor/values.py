@@ -1,6 +1,7 @@
 """From the text that a device gives for a field to its value, in lines, tables and JSON alike."""
 
 import json
+import logging
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,9 +10,16 @@ from typing import Any
 import numpy as np
 
 from streamuncertain import units
-from streamuncertain.core.arrays import Floats
-from streamuncertain_drivers.sensor.fields import Fields
+from streamuncertain.core.arrays import Bools, Floats
+from streamuncertain_drivers.sensor.fields import Fields, SensorField
 from streamuncertain_drivers.tables import numbers
+
+_RECORDS_TO_WAIT = 50
+"""A field that is in none of so many records is probably misnamed."""
+_UNIT_KEYS = ("unit", "units", "unit_of_measurement")
+_TASMOTA_UNIT_KEYS = ("tempunit", "pressureunit", "speedunit")
+
+log = logging.getLogger("streamuncertain")
 
 parse_json = json.JSONDecoder(parse_float=str, parse_int=str).decode
 """Leaves numbers as they were written, like any other cell."""
@@ -20,7 +28,7 @@ parse_json = json.JSONDecoder(parse_float=str, parse_int=str).decode
 def json_cells(item: Any, path: str = "") -> dict[str, str]:
     """The text of each value by its path, such as `AM2301.Temperature`."""
     if not isinstance(item, dict | list):
-        return {path: "" if item is None else str(int(item) if isinstance(item, bool) else item)}
+        return {path: "" if item is None else str(item)}
     cells = {}
     for key, inner in item.items() if isinstance(item, dict) else enumerate(item):
         name = f"{path}.{key}" if path else str(key)
@@ -31,35 +39,78 @@ def json_cells(item: Any, path: str = "") -> dict[str, str]:
     return cells
 
 
-class FieldReader:
-    """Reads one source's cells, and counts those that it cannot."""
+def unit_in_json(cells: Mapping[str, str], path: str, field: SensorField) -> units.Unit | None:
+    """The unit that a key beside the value states, or one of Tasmota's. Keys are in lower case."""
+    folder = path[: path.rfind(".") + 1]
+    for key in (*(folder + key for key in _UNIT_KEYS), *_TASMOTA_UNIT_KEYS):
+        unit = numbers.find_unit(cells[key]) if key in cells else None
+        if unit and unit.dimension == field.unit.dimension:
+            return unit
+    return None
 
-    def __init__(self, fields: Fields, decimal: str | None, rejected: Counter[str]) -> None:
-        self._fields, self._rejected = fields, rejected
+
+class FieldReader:
+    """Reads one source's cells. It counts those that it cannot, and warns once for each field."""
+
+    def __init__(self, fields: Fields, decimal: str | None, rejected: Counter[str] | None) -> None:
+        """With no counter, it is only trying the cells, and says nothing."""
+        self._fields, self._rejected = fields, Counter() if rejected is None else rejected
+        self._may_warn = set(() if rejected is None else fields)
+        self._unseen, self._records = set(fields), 0
+        self.words = frozenset(word for field in fields.values() for word in field.words)
         self._given_decimal = self.decimal = decimal
         """The decimal mark, once a setting or a number has shown it."""
+
+    def is_value(self, cell: str) -> bool:
+        return numbers.is_reading(cell) or cell.strip().lower() in self.words
 
     def cell(self, name: str, cell: str, unit: units.Unit | None = None) -> float:
         """In the field's own unit. `unit` is one that was stated apart from the number."""
         field = self._fields[name]
-        value = self._number(cell, unit or field.unit)
+        value = field.words.get(cell.strip().lower(), math.nan) if field.words else math.nan
+        if math.isnan(value) and not field.values:
+            value = self._number(cell, unit or field.unit)
         if math.isnan(value) and not numbers.NO_VALUE.fullmatch(cell.strip()):
-            self._rejected[f"unreadable {name}"] += 1
-        return field.converted(value, unit) if unit else value
+            self._count_unreadable(name, [cell])
+        return field.converted(value, unit)
 
-    def column(self, name: str, cells: Sequence[str], unit: units.Unit | None, mark: str) -> Floats:
-        """In SI, from a table's cells with this decimal mark."""
+    def column(
+        self, name: str, cells: numbers.Column, decimal: str, unit: units.Unit | None, rows: Bools
+    ) -> Floats:
+        """In the field's own unit, from a table. Only these `rows` are records."""
         field = self._fields[name]
-        values = numbers.parse_numbers(cells, mark, unit or field.unit)
-        self._rejected[f"unreadable {name}"] += numbers.count_unreadable(cells, values)
-        return field.to_si(field.converted(values, unit) if unit else values)
+        values = numbers.parse_numbers(cells, decimal, unit or field.unit)
+        if field.values or (field.words and np.isnan(values).any()):
+            named = np.array([field.words.get(str(c).strip().lower(), math.nan) for c in cells])
+            values = named if field.values else np.fmax(values, named)
+        self._count_unreadable(name, numbers.unreadable(cells, rows & np.isnan(values)))
+        return field.converted(values, unit)
 
     def columns(self, records: Sequence[Mapping[str, float]]) -> dict[str, Floats]:
         """In SI, from what `cell` gave for each record."""
+        self._records += len(records)
+        if self._unseen:
+            self._unseen.difference_update(*records)
+            for name in sorted(self._unseen) if self._records >= _RECORDS_TO_WAIT else ():
+                cause = f"is in none of the first {_RECORDS_TO_WAIT} records"
+                self._warn(name, cause, "If it should be, give it the device's name, with key:")
         return {
             name: field.to_si(np.array([record.get(name, math.nan) for record in records]))
             for name, field in self._fields.items()
         }
+
+    def _count_unreadable(self, name: str, cells: Sequence[str]) -> None:
+        if cells:
+            self._rejected[f"unreadable {name}"] += len(cells)
+            remedy = "If it is text, list the field's values, as in values: [open, closed]"
+            if self._fields[name].values:
+                remedy = "Add it to the field's values."
+            self._warn(name, f"cannot be read from {cells[0][:80]!r}", remedy)
+
+    def _warn(self, name: str, cause: str, remedy: str) -> None:
+        if name in self._may_warn:
+            self._may_warn.remove(name)
+            log.warning("The field %s %s, so is missing.\n  %s", name, cause, remedy)
 
     def _number(self, cell: str, unit: units.Unit) -> float:
         if "," not in cell and self._given_decimal != ",":

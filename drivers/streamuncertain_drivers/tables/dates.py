@@ -4,9 +4,10 @@ import logging
 import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
@@ -19,48 +20,57 @@ from streamuncertain_drivers.tables import numbers
 from streamuncertain_drivers.tables.options import TableOptions
 from streamuncertain_drivers.tables.stamps import (
     UNIX_TIMES_S,
+    ZONE_IN_HEADING,
     form_of,
     local_s,
     match_stamp,
     parse_clock,
+    parse_format,
     unix_scale,
 )
+from streamuncertain_drivers.tables.time_columns import time_unit_in
 
 DAY_S = 86_400
 _SPREADSHEET_1970 = 25_569
 
-_ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+(?:09|1\d)")
-_DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[-/](\d\d?)[-/]\d\d")
+_ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+(?:09|1\d)")  # 1.77349E+12
+_DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[-/](\d\d?)[-/]\d\d")  # 3/14/26
+_SHORT_DATE = re.compile(r"\d\d\D\d\d\D\d\d")  # 26.03.14
+_GIVE_FORMAT = "Give the source their layout, as for strptime: time_format: '%y.%m.%d %H:%M:%S'"
 
 
 class TimeReader:
-    """Reads one log's times in order. What cannot be read is NaN."""
+    """Reads one log's times in order. The odd one that cannot be read is NaN; many are refused."""
 
-    def __init__(self, log: Log, options: TableOptions, unit: units.Unit | None = None) -> None:
-        self._log, self._options, self._unit = log, options, unit
-        self._zone, self._date_order = options.zone, options.date_order
+    def __init__(self, log: Log, options: TableOptions, heading: str = "") -> None:
+        self._log, self._options, self._unit = log, options, time_unit_in(heading)
+        stated_zone = _zone_in(heading, options)
+        self._zone, self._date_order = stated_zone or options.zone, options.date_order
+        self._zone_is_settled = bool(stated_zone or options.time_zone)
         self._scale_and_origin_s: tuple[float, float] | None = None
         self._decimal: str = options.decimal or "."
         self._previous_s = -math.inf
-        self._counted, self._has_read = 0, False
-        self._zone_is_settled = options.time_zone is not None
+        self._previous_day: date | None = None
+        self._counted = self._read = self._unread = 0
         self._day_of = lru_cache(maxsize=16)(self._parse_day)
 
-    def read(self, cells: Sequence[str]) -> Floats:
+    @property
+    def reads_numbers(self) -> bool:
+        return self._scale_and_origin_s is not None
+
+    def read(self, cells: Any) -> Floats:
         if self._scale_and_origin_s is None:
             sample = [cell for cell in cells[:200] if cell.strip()]
             counts = sum(
                 numbers.is_number(cell) and form_of(cell) != "stamp" for cell in sample[:20]
             )
-            if 2 * counts <= len(sample[:20]):
-                return self._read_stamps(cells, sample)
+            if self._options.time_format or 2 * counts <= len(sample[:20]):
+                return self._read_stamps(cells)
             self._decimal = self._options.decimal or numbers.decimal_mark(sample) or "."
             self._scale_and_origin_s = self._choose_scale(sample)
         scale_s, origin_s = self._scale_and_origin_s
         time_s = numbers.parse_numbers(cells, self._decimal) * scale_s + origin_s
-        if (
-            origin_s
-        ):  # A spreadsheet's serial is good to a millisecond, and 12:01 is 12:00:59.99999.
+        if origin_s:  # A spreadsheet's serial is good to a millisecond: 12:01 is 12:00:59.99999.
             time_s = time_s.round(3)
         return np.where((time_s >= 0) & (time_s < UNIX_TIMES_S[1]), time_s, np.nan)
 
@@ -68,21 +78,26 @@ class TimeReader:
         """Times for the next records of a log that has none."""
         if self._options.interval is None:
             remedy = "Give the source the time between records, as in: interval: 1 s"
-            more = "If it does have times, name their column with time_column."
+            more = "If it does have times, set time_column, or a group named time in pattern."
             raise InputError("has no times.", f"{remedy}\n  {more}")
         self._counted += records
         return (
             np.arange(self._counted - records, self._counted, dtype=float) * self._options.interval
         )
 
-    def _read_stamps(self, cells: Sequence[str], sample: Sequence[str]) -> Floats:
+    def _read_stamps(self, cells: Sequence[str]) -> Floats:
         time_s = np.array([self._instant_s(cell) for cell in cells], float)
-        if sample and not self._has_read and np.isnan(time_s).all():
+        lacking = numbers.unreadable(cells, np.isnan(time_s))
+        unread = [text for text in lacking if re.search(r"\d", text)]
+        self._read += len(cells) - int(np.isnan(time_s).sum())
+        self._unread += len(unread)
+        if unread and self._unread > min(5 + self._read // 10, 5 * self._read):
             raise InputError(
-                f"its times, such as {sample[-1].strip()[:80]!r}, cannot be read.",
-                "Save them as 2026-03-14 09:00:00, or name another column with time_column.",
+                f"its times, such as {unread[-1][:80]!r}, cannot be read.",
+                f"{_GIVE_FORMAT}\n  Or name another column with time_column, or save them as "
+                "2026-03-14 09:00:00.",
+                line=line_with(unread[-1].split()[-1], self._log),
             )
-        self._has_read |= bool(sample)
         return time_s
 
     def _choose_scale(self, sample: Sequence[str]) -> tuple[float, float]:
@@ -108,12 +123,15 @@ class TimeReader:
         if name is None:
             raise InputError(
                 f"its times, such as {sample[-1].strip()}, do not say what they count.",
-                "Give the source time_unit: s (or us, ms, min, h, spreadsheet).",
+                "If they count from a start, give the source time_unit: s (or us, ms, min, h, "
+                "spreadsheet).\n  If they spell a time, as 093000 does: time_format: '%H%M%S'",
             )
-        return 1e-6 if name == "us" else units.UNITS[name].scale, 0
+        return units.UNITS[name].scale, 0
 
     def _instant_s(self, cell: str) -> float:
         try:
+            if layout := self._options.time_format:
+                return self._formatted_s(cell, layout)
             moment = datetime.fromisoformat(cell)
         except ValueError:
             if not (match := match_stamp(cell)):
@@ -127,6 +145,14 @@ class TimeReader:
                 raise
             except (ValueError, OverflowError):
                 return math.nan
+        return moment.timestamp() if moment.tzinfo else self._local_s(moment)
+
+    def _formatted_s(self, cell: str, layout: str) -> float:
+        if not (moment := parse_format(cell, layout) or parse_format(cell.strip("[]"), layout)):
+            return math.nan
+        if not re.search("%[djcx]", layout):
+            return self._undated_s(moment.time())
+        moment = moment.replace(year=max(moment.year, 1970))
         return moment.timestamp() if moment.tzinfo else self._local_s(moment)
 
     def _local_s(self, moment: datetime) -> float:
@@ -157,11 +183,18 @@ class TimeReader:
             if int(re.split("[-/]", text)[day_first]) > 12:
                 raise InputError(
                     f"the date {text} is not {self._date_order.replace('_', ' ')}.",
-                    "Check date_order, and that the dates are all written one way.",
+                    "Check date_order, and that all dates are written one way, or set time_format.",
                 )
         else:  # Dots are written only where the day comes first, unless the year does.
             day_first = not text[:4].isdigit() and self._date_order != "month_first"
-        return parser.parse(text, dayfirst=day_first).date()
+        day = parser.parse(text, dayfirst=day_first).date()
+        previous, self._previous_day = self._previous_day, day
+        # Where the year really comes first, the next day reads as the same one a year later.
+        is_a_year_on = previous and previous != day and f"{previous:%m%d}" == f"{day:%m%d}"
+        if is_a_year_on and _SHORT_DATE.fullmatch(text):
+            cause = f"the date {text} seems to have the year first."
+            raise InputError(cause, _GIVE_FORMAT, line=line_with(text, self._log))
+        return day
 
     def _find_date_order(self, text: str) -> Literal["day_first", "month_first"]:
         with look_through(self._log) as lines:
@@ -170,6 +203,22 @@ class TimeReader:
                     return "day_first" if int(left) > 12 else "month_first"
         raise InputError(
             f"the date {text} could have the day first or the month first.",
-            "Give the source date_order: day_first or date_order: month_first",
+            "Give the source date_order: day_first or month_first. For year first: time_format",
             line=line_with(text, self._log),
         )
+
+
+def _zone_in(heading: str, options: TableOptions) -> tzinfo | None:
+    if not (stated := ZONE_IN_HEADING.search(heading)):
+        return None
+    if not (name := stated["name"]):
+        offset = timedelta(
+            hours=int(stated["hours"] or 0) % 24, minutes=int(stated["minutes"] or 0)
+        )
+        return timezone(offset if stated["sign"] == "+" else -offset)
+    if "/" in name and name in available_timezones():
+        return ZoneInfo(name)
+    if options.time_zone is None:
+        cause = f"its times are in {name}, which could be more than one zone."
+        raise InputError(cause, "Give the source the zone by name, as in time_zone: Europe/Oslo")
+    return None

@@ -8,10 +8,15 @@ from functools import lru_cache
 import numpy as np
 
 from streamuncertain import units
-from streamuncertain.core.arrays import Floats
+from streamuncertain.core.arrays import Bools, Floats
+
+Column = Sequence[str] | Floats
+"""A column's cells: as text, or as numbers where all of them are plain ones."""
 
 NO_VALUE = re.compile(
-    r"[-+]?(?:nan|inf|infinity|ovf)|null|none|unavailable|unknown|n/?a|#\S+[!?a]|-*", re.I
+    r"[-+]?(?:nan|inf|infinity|ovf)|null|none|unavailable|unknown|n/?a|#\S+[!?a]|-*"
+    r"|err(?:or)?|fail(?:ed)?|fault",
+    re.I,
 )
 """What stands in for a number that could not be measured."""
 
@@ -21,12 +26,13 @@ TEMPERATURE_UNIT = (
 )
 """As sketches and loggers spell °C and °F. Ignore case."""
 
+# -1 234,5 hPa, or (18.5) as accountants write a negative
 _CELL = re.compile(r"([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)([-)]?) ?(\D*\d?)")
-_GROUPED = {
+_GROUPED = {  # 1,234.5 and 1.234,5
     ".": re.compile(r"\d{1,3}(?:[,' ]\d{3})+(?:\.\d*)?"),
     ",": re.compile(r"\d{1,3}(?:[.' ]\d{3})+(?:,\d*)?"),
 }
-_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234
 _PLAIN_SIGNS = str.maketrans("−–－．\xa0\u202f’", "---.  '")
 
 
@@ -35,7 +41,8 @@ def find_unit(text: str) -> units.Unit | None:
     """The unit printed after a number or in a heading."""
     if re.fullmatch(TEMPERATURE_UNIT, text := text.strip(), re.I):
         return units.UNITS["°F" if re.search("[fF℉]", text) else "°C"]
-    return units.find_unit({"c": "C", "f": "F", "mps": "m/s"}.get(text, text)) if text else None
+    usual = {"c": "C", "f": "F", "mps": "m/s", "rh": "%"}.get(text.lower(), text.replace("% ", "%"))
+    return units.find_unit(usual) if text else None
 
 
 def split_number(cell: str, decimal: str = ".") -> tuple[float, units.Unit | None]:
@@ -75,21 +82,25 @@ def parse_number(cell: str, decimal: str = ".", unit: units.Unit | None = None) 
     return value if not unit.symbol or printed.symbol == "°" else math.nan
 
 
-def parse_numbers(
-    cells: Sequence[str], decimal: str = ".", unit: units.Unit | None = None
-) -> Floats:
+def parse_numbers(cells: Column, decimal: str = ".", unit: units.Unit | None = None) -> Floats:
     try:
-        plain = cells if decimal == "." else [c.replace(".", "?").replace(",", ".") for c in cells]
-        values = np.array([cell or "nan" for cell in plain], float)
+        if isinstance(cells, np.ndarray):
+            values = cells
+        elif decimal == ".":
+            values = np.array([cell or "nan" for cell in cells], float)
+        else:
+            values = np.array(
+                [c.replace(".", "?").replace(",", ".") or "nan" for c in cells], float
+            )
     except ValueError:
         return np.array([parse_number(cell, decimal, unit) for cell in cells], float)
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def count_unreadable(cells: Sequence[str], values: Floats) -> int:
-    """How many cells gave no value, and do not say that they have none."""
-    lacking = (cells[row] for row in np.flatnonzero(np.isnan(values)).tolist())
-    return sum(not NO_VALUE.fullmatch(cell.strip()) for cell in lacking if cell)
+def unreadable(cells: Column, lacking: Bools) -> list[str]:
+    """Those of the cells that gave no value, and do not say that they have none."""
+    texts = (str(cells[row]).strip() for row in np.flatnonzero(lacking).tolist())
+    return [text for text in texts if not NO_VALUE.fullmatch(text)]
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -1,6 +1,7 @@
 """The settings that settle what a text log leaves ambiguous."""
 
-from datetime import UTC, tzinfo
+import re
+from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -20,6 +21,15 @@ def _check_zone(name: str) -> str:
     return known[name.lower()]
 
 
+def _check_format(layout: str) -> str:
+    try:
+        written = datetime(2026, 3, 14, tzinfo=UTC).strftime(layout)
+        datetime.strptime(written if written != layout else "", layout)
+    except (ValueError, re.error):
+        raise InputError("is not a strptime format.", 'For example: "%d.%m.%Y %H:%M"') from None
+    return layout
+
+
 class TableOptions(Settings):
     """How to read a log. None is needed unless a message asks for it."""
 
@@ -33,6 +43,11 @@ class TableOptions(Settings):
         None,
         description="The heading, or number from 1, of a log's time column; or a list, such as "
         "the date's and the time's.",
+    )
+    time_format: Annotated[str, AfterValidator(_check_format)] | None = Field(
+        None,
+        description="How a log's times are written, as for Python's `strptime`: `%y.%m.%d %H:%M`. "
+        "A date's column and a time's are joined by a space.",
     )
     date_order: Literal["day_first", "month_first"] | None = Field(
         None, description="How to read a log's `01/02/2026`, if no other date in it shows."

@@ -14,10 +14,18 @@ _DATE = (
 )
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))? ?(?P<half>[ap]m\b)?"
 _ZONE = r"(?P<zone> ?(?:z|utc|gmt)\b|(?: ?(?:utc|gmt))? ?[-+]\d\d:?(?:\d\d)?(?![\d.]))"
+# [2026-03-14T09:00:00Z], 3/14/26 9:00 AM -08:00, 14 Mar 2026 or 09:00:00
 STAMP = re.compile(rf"\[?(?P<date>{_DATE})?(?:(?(date)(?: at |[t_, ]+)){_CLOCK}{_ZONE}?)?\]?", re.I)
 _RESPELLINGS = (
-    (re.compile(r"(20\d{6})[_ -]?([0-2]\d)([0-5]\d)([0-5]\d)"), r"\1 \2:\3:\4"),
-    (re.compile(r"(?i)[a-z]{3} ([a-z]{3} \d\d?) (\d\d:.*) (\d{4})"), r"\1 \3 \2"),  # As ctime.
+    (re.compile(r"(20\d{6})[_ -]?([0-2]\d)([0-5]\d)([0-5]\d)"), r"\1 \2:\3:\4"),  # 20260314090000
+    # Sat Mar 14 09:00:00 2026
+    (re.compile(r"(?i)[a-z]{3} ([a-z]{3} \d\d?) (\d\d:.*) (\d{4})"), r"\1 \3 \2"),
+)
+
+# Date Time, GMT-07:00; Time (Europe/Oslo); Time (PDT)
+ZONE_IN_HEADING = re.compile(
+    r"(?<=.)(?<![A-Za-z])(?:(?i:utc|gmt)(?: ?(?P<sign>[-+−])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+    r"|(?P<name>[A-Z][a-z]{3,}/[A-Z][\w/]+|[A-Z]{1,2}[SD]T|[CEW]ES?T))(?![A-Za-z])"
 )
 
 Form = Literal["stamp", "date", "clock"]
@@ -51,6 +59,13 @@ def instant_s(text: str, zone: tzinfo, near_s: float) -> float:
         return moment.timestamp() if moment.tzinfo else local_s(moment, zone, near_s)
     except (ValueError, OverflowError):
         return math.nan
+
+
+def parse_format(text: str, layout: str) -> datetime | None:
+    try:
+        return datetime.strptime(text.strip(), layout)
+    except ValueError:
+        return None
 
 
 def local_s(moment: datetime, zone: tzinfo, near_s: float) -> float:

@@ -3,9 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, pairwise, zip_longest
+from typing import Any
+
+import numpy as np
 
 from streamuncertain import units
 from streamuncertain.errors import InputError, did_you_mean
@@ -13,24 +16,29 @@ from streamuncertain_drivers.tables import numbers, stamps
 from streamuncertain_drivers.tables.options import Column, TableOptions
 
 MOST_COLUMNS = 1000
+# Speed (km/h), speed_kmh or SpeedMps
+_WITH_UNIT = re.compile(r"(.+?)\s*[(\[](.*)[)\]]|(.+)[ _](\S+)|(.+[a-z])([A-Z][a-z]{2,})")
+
+_PLAIN = re.compile(rf" *-?{units.NUMERAL}")
 
 Shape = tuple[bool, ...]
 """Which of a row's cells are numbers or times."""
-Cells = dict[int, Sequence[str]]
-"""Some rows' cells, by the index of their column."""
+Cells = dict[int, Any]
+"""Some rows' cells, as a `numbers.Column` for the index of each column."""
 
 
 @lru_cache(maxsize=1024)
 def split_heading(heading: str) -> tuple[str, units.Unit | None]:
     """`Speed (km/h)` as `speed` and its unit. The name keeps only letters and digits."""
-    heading = re.sub(r"(?i)^(temp|temperature)([cf])$", r"\1 \2", heading.strip())
-    match = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]|(.+)[ _](\S+)", heading[:200])
-    unit = numbers.find_unit(match[2] or match[4] or "") if match else None
-    if not unit and (spelt := re.search(numbers.TEMPERATURE_UNIT, heading, re.I)):
+    heading = re.sub(r"(?i)^(temp|temperature)([cf])$", r"\1 \2", heading.strip()[:200])
+    if spelt := re.search(numbers.TEMPERATURE_UNIT, heading, re.I):
         name = plain_name(heading[: spelt.start()]) or plain_name(heading[spelt.end() :])
         return name, numbers.find_unit(spelt[0])
-    name = match[1] or match[3] if match and (unit or match[1]) else heading
-    return plain_name(name), unit
+    if not (match := _WITH_UNIT.fullmatch(heading)):
+        return plain_name(heading), None
+    name, symbol = (part for part in match.groups() if part is not None)
+    unit = numbers.find_unit(symbol)
+    return plain_name(name if unit or match[1] else heading), unit
 
 
 def plain_name(text: str) -> str:
@@ -49,12 +57,17 @@ class Table:
     """The layout of delimited lines, as the first of them show it."""
 
     def __init__(
-        self, lines: Sequence[str], options: TableOptions, is_heading: Callable[[str], bool]
+        self,
+        lines: Sequence[str],
+        options: TableOptions,
+        is_heading: Callable[[str], bool],
+        words: Collection[str] = (),
     ) -> None:
-        self.options = options
+        """`words` are values too, beside numbers and times."""
+        self.options, self._words = options, words
         self.separator = options.separator or _choose_separator(lines, options)
         rows = [self.split(line) for line in lines]
-        shapes = [tuple(map(is_data, row)) for row in rows]
+        shapes = [tuple(map(self.is_data, row)) for row in rows]
         if not (counts := Counter(filter(any, shapes))):
             remedy = "Check that this is the right file, and that it was saved as UTF-8 text."
             raise InputError("has no rows of data.", remedy)
@@ -62,12 +75,18 @@ class Table:
         at = _find_header(rows, shapes, usual, is_heading)
         start = 0 if at is None else at + 1
         self.headings = [cell.strip() for cell in rows[start - 1]] if start else []
+        if start and self.separator == " ":  # A unit belongs to the word before it.
+            self.headings = re.sub(r"\t(?=[(\[])", " ", "\t".join(self.headings)).split("\t")
         if start and start < len(rows) and not any(shapes[start]):  # A row of units.
             for place, cell in enumerate(rows[start][: len(self.headings)]):
                 if numbers.find_unit(symbol := cell.strip(" ()[]")):
                     self.headings[place] += f" ({symbol})"
-        self.preamble = {"", *(lines[n] for n in range(start) if shapes[n] != usual)}
-        """The lines of the titles and the header."""
+        self.preamble = {
+            "",
+            self.separator * (len(usual) - 1),
+            *(lines[n] for n in range(start) if shapes[n] != usual),
+        }
+        """The lines that are no rows: titles, the header, and empty ones."""
         rows = [
             row
             for line, row, shape in zip(lines, rows, shapes, strict=True)
@@ -107,6 +126,15 @@ class Table:
         remedy = remedy if any(self.headings) else "It has no header: give the column's number."
         raise InputError(f"has no column named {column!r}.", remedy)
 
+    def is_data(self, cell: str) -> bool:
+        return is_data(cell) or cell.strip().lower() in self._words
+
+    def is_plain(self, index: int) -> bool:
+        """Whether the column seems to hold nothing but numbers, as programs write them."""
+        cells = self.sample[index]
+        is_full = len(cells) == max(map(len, self.sample))
+        return is_full and self.options.decimal != "," and all(map(_PLAIN.fullmatch, cells))
+
     def mostly(self, index: int, test: Callable[[str], object]) -> bool:
         cells = self.sample[index][:20]
         return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
@@ -122,6 +150,16 @@ class Table:
                 'Give the source decimal: "," or decimal: "."',
             )
         return mark or "."
+
+    def regular_cells(self, lines: list[str], used: Sequence[int], plain: Collection[int]) -> Cells:
+        """The used cells, with those in `plain` as numbers. Raises ValueError at any odd line."""
+        if '"' in "".join(lines):
+            raise ValueError("a quoted cell")
+        kinds = [float if n in plain else object if n in used else "U1" for n in range(self.width)]
+        layout = [(str(index), kind) for index, kind in enumerate(kinds)]
+        delimiter = self.separator if self.separator != " " else None
+        rows = np.loadtxt(lines, layout, None, delimiter, ndmin=1)
+        return {n: rows[str(n)] if n in plain else rows[str(n)].tolist() for n in used}
 
     def cells(self, rows: list[list[str]], used: Sequence[int], rejected: Counter[str]) -> Cells:
         """The used cells of those rows that are whole."""

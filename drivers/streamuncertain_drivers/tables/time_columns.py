@@ -1,23 +1,24 @@
 """Finding which of a table's columns hold its times."""
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 from streamuncertain import units
-from streamuncertain.core.arrays import Floats
 from streamuncertain_drivers.tables import numbers, stamps
-from streamuncertain_drivers.tables.dates import TimeReader
 from streamuncertain_drivers.tables.options import TableOptions
-from streamuncertain_drivers.tables.table import Cells, Table, split_heading
+from streamuncertain_drivers.tables.table import Table, split_heading
 
-_TIME_NAME = re.compile(
-    r"(gps|utc|unix|epoch|local|fix|elapsed|up)?(date)?(time(stamp)?|date|utc)(utc|gmt|ms)?"
-    r"|ts|tst|epoch|unix|elapsed|millis|secs?|seconds(elapsed)?"
+_TIME_NAME = re.compile(  # GPS Time, (UTC)TimeInMs, millis
+    r"(gps|utc|unix|epoch|local|fix|elapsed|up)?(date)?(time(stamp)?|date|utc)"
+    r"(utc|gmt|(in)?ms|millis)?|ts|tst|epoch|unix|elapsed|millis|secs?|seconds(elapsed)?"
 )
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
 def is_time_name(heading: str) -> bool:
-    name, unit = split_heading(heading)
+    name, unit = split_heading(stamps.ZONE_IN_HEADING.sub("", heading))
     is_duration = unit is not None and unit.dimension == units.TIME
     return bool(_TIME_NAME.fullmatch(name)) or (name == "t" and is_duration)
 
@@ -29,7 +30,7 @@ def is_time_heading(heading: str, options: TableOptions) -> bool:
 
 def time_unit_in(heading: str) -> units.Unit | None:
     name, unit = split_heading(heading)
-    if name == "millis" or name.endswith(("timems", "stampms")):
+    if name.endswith(("millis", "timems", "stampms", "inms")):
         return units.UNITS["ms"]
     return units.UNITS["s"] if name.startswith("sec") else unit
 
@@ -38,14 +39,13 @@ def is_unix_time(cell: str) -> bool:
     return stamps.unix_scale(numbers.parse_number(cell.replace(",", "."))) is not None
 
 
-def read_times(used: list[int], cells: Cells, reader: TimeReader) -> Floats:
-    texts = cells[used[0]]
-    if len(used) > 1:
-        layout = {2: "{} {}", 3: "{}-{}-{}", 4: "{}-{}-{} {}", 5: "{}-{}-{} {}:{}"}
-        spell = layout.get(len(used), "{}-{}-{} {}:{}:{}").format
-        parts = ([cell.strip().removesuffix(".0") for cell in cells[i]] for i in used)
-        texts = list(map(spell, *parts))
-    return reader.read(texts)
+def join_times(columns: Sequence[Any]) -> Any:
+    """One cell for each row, from a time's one or more columns."""
+    if len(columns) == 1:
+        return columns[0]
+    layout = {2: "{} {}", 3: "{}-{}-{}", 4: "{}-{}-{} {}", 5: "{}-{}-{} {}:{}"}
+    parts = ([cell.strip().removesuffix(".0") for cell in column] for column in columns)
+    return list(map(layout.get(len(columns), "{}-{}-{} {}:{}:{}").format, *parts))
 
 
 def find_time_columns(table: Table) -> list[int]:
@@ -57,6 +57,12 @@ def find_time_columns(table: Table) -> list[int]:
         return [names.index(part) for part in _PARTS if part in names]
     columns = range(len(names))
     named = [index for index in columns if is_time_name(table.headings[index])]
+
+    if layout := table.options.time_format:
+        for used in [*([index] for index in (*named, *columns)), *map(list, pairwise(columns))]:
+            cells = join_times([table.sample[index] for index in used])
+            if any(stamps.parse_format(cell, layout) for cell in cells[:20]):
+                return used
 
     def written_as(form: stamps.Form) -> list[int]:
         found = [i for i in columns if table.mostly(i, lambda cell: stamps.form_of(cell) == form)]
@@ -71,4 +77,9 @@ def find_time_columns(table: Table) -> list[int]:
         return [max(whole, key=merit)]
     days, clocks = written_as("date")[:1], written_as("clock")[:1]
     counts = [index for index in named if table.mostly(index, numbers.is_number)]
-    return days + clocks if clocks else counts[:1] or days or named[:1]
+    # With no unit, a `time` beside a `date` is a time of day, however it is written.
+    days = days or [index for index in named if names[index].endswith("date")][:1]
+    others = [i for i in named if i not in days and not time_unit_in(table.headings[i])]
+    if clocks or (days and others):
+        return [index for index in days if index not in clocks] + (clocks or others[:1])
+    return counts[:1] or days or named[:1]

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamuncertain.core.arrays import Floats
+from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.errors import InputError
 from streamuncertain_drivers.tables import numbers
 from streamuncertain_drivers.tables.table import Cells, Table
-from streamuncertain_drivers.tracks.fixes import Part, role_of
+from streamuncertain_drivers.tracks.fixes import Part, find_parts
 from streamuncertain_drivers.tracks.options import Role, TrackOptions
 
-_FRACTION = re.compile(r"-?\d+[.,]\d+")
+_FRACTION = re.compile(r"-?\d+[.,]\d+")  # -122.25
+_DEGREES_AND_MINUTES = re.compile(r"[-+NSEW]? ?\d{4,5}[.,]\d+ ?[NSEW]?")  # 5236.0717N
+_TOO_MANY_MINUTES = re.compile(r"[6-9]\d[.,]")
 _HEMISPHERE = re.compile("[NSEWnsew]")
 
 
@@ -22,12 +24,21 @@ class FixColumns:
 
     def __init__(self, table: Table, options: TrackOptions, taken: Sequence[int]) -> None:
         self._options = options
-        found = [(role_of(text), at) for at, text in enumerate(table.headings) if at not in taken]
+        named = find_parts(text for at, text in enumerate(table.headings) if at not in taken)
+        found = [(part.role, table.headings.index(text)) for text, part in named.items()]
         given = {role: table.find(column) for role, column in options.columns.items()}
-        places = [(role, at) for role, at in found if role and role not in given]
-        places = [*given.items(), *(each for each in places if each[1] not in given.values())]
+        places = [*given.items()]
+        places += [
+            (role, at) for role, at in found if role not in given and at not in given.values()
+        ]
         if not {"lat", "lon"} <= dict(places).keys():
             places += _unnamed_coordinates(table, taken)
+        has_minutes = any(
+            table.mostly(at, _DEGREES_AND_MINUTES.fullmatch)
+            and not any(map(_TOO_MANY_MINUTES.search, table.sample[at]))
+            for role, at in places
+            if role in ("lat", "lon")
+        )
         self._places: dict[Part, int] = {}
         self._hemispheres: dict[Part, int] = {}
         for role, at in places:
@@ -36,21 +47,23 @@ class FixColumns:
             elif all(part.role != role for part in self._places):
                 # No coordinate has thousands grouped, so any comma is a decimal mark.
                 decimal = "," if table.mostly(at, lambda cell: "," in cell) else "."
-                self._places[part := Part(role, table.headings[at], decimal)] = at
+                self._places[part := Part(role, table.headings[at], decimal, has_minutes)] = at
                 if at + 1 < table.width and table.mostly(at + 1, _HEMISPHERE.fullmatch):
                     self._hemispheres[part] = at + 1
         self.used = [*self._places.values(), *self._hemispheres.values()]
+        self.numeric = [
+            at for part, at in self._places.items() if part.role not in ("valid", "provider")
+        ]
 
-    def read(self, cells: Cells, rejected: Counter[str]) -> dict[Part, Floats]:
+    def read(self, cells: Cells, rows: Bools, rejected: Counter[str]) -> dict[Part, Floats]:
         parts = {part: part.read(cells[at], self._options) for part, at in self._places.items()}
         for part, at in self._hemispheres.items():
             negative = [cell.strip().upper() in ("S", "W") for cell in cells[at]]
             parts[part] = np.where(negative, -np.abs(parts[part]), parts[part])
         for part, at in self._places.items():
-            if part.role not in ("lat", "lon"):
-                rejected[f"unreadable {part.role}"] += numbers.count_unreadable(
-                    cells[at], parts[part]
-                )
+            if part.role not in ("lat", "lon", "provider"):
+                unread = numbers.unreadable(cells[at], rows & np.isnan(parts[part]))
+                rejected[f"unreadable {part.role}"] += len(unread)
         return parts
 
 

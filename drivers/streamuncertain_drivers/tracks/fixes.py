@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,21 +14,27 @@ from streamuncertain.errors import InputError
 from streamuncertain.models.earth import Ground, length
 from streamuncertain.pipeline.driver import Readings
 from streamuncertain_drivers.tables import numbers
-from streamuncertain_drivers.tables.table import split_heading
+from streamuncertain_drivers.tables.table import plain_name, split_heading
 from streamuncertain_drivers.tracks.options import Role, TrackOptions
 
+_HORIZONTAL = "(horizontal|horiz|hor|h)acc(uracy)?|accuracyhorizontal"
 # For each role: its column in `Readings`, its dimension, and the names that it goes by.
 _ROLES: dict[Role, tuple[str, units.Dimension, str]] = {
     "lat": ("lat", units.ANGLE, "lat(itude)?(dd|ns)?"),
     "lon": ("lon", units.ANGLE, "(lon|lng|long|longitude)(dd|ew)?"),
     "speed": ("speed_mps", units.SPEED, "speed|sog|groundspeed|speedoverground|vel(ocity)?"),
-    "course": ("course_deg", units.ANGLE, "course|cog|bearing"),
+    "course": ("course_deg", units.ANGLE, "course(overground)?|cog|bearing|heading"),
     "hdop": ("hdop", units.NUMBER, "hdop"),
-    "satellites": ("satellites", units.NUMBER, "sats?|satellites|numsats?"),
-    "accuracy": ("accuracy_m", units.LENGTH, "(horizontal|h)?acc(uracy)?|accuracyhorizontal"),
-    "valid": ("valid", units.NUMBER, "valid|fix(type|quality|status)?"),
+    "satellites": ("satellites", units.NUMBER, "(num)?(sats?|satellites)(used)?|numsv"),
+    "accuracy": ("accuracy_m", units.LENGTH, f"acc(uracy)?|eph|{_HORIZONTAL}"),
+    "altitude": ("altitude_m", units.LENGTH, "alt(itude)?|ele(vation)?"),
+    "valid": ("valid", units.NUMBER, "(is|fix)?valid|fix(type|mode|quality|status)?"),
+    "provider": ("accuracy_m", units.NUMBER, "provider|src"),
 }
-_VOID = {"0", "v", "none", "no fix", "nofix", "false", "invalid", "void"}
+_VOID = {"0", "00", "v", "no", "none", "nofix", "false", "invalid", "void", "estimated"}
+_FROM_MASTS = {"network", "nlp", "cell", "gsm", "lbs"}
+_MAST_ACCURACY_M = 1000.0
+"""For a fix that a phone took from the network, and whose accuracy it does not state."""
 _PART = r"(?<!\d)(\d+(?:[.,]\d+)?)"
 # 47°36'12.5"N, or W 122 20.5
 _DEGREES = re.compile(
@@ -42,6 +48,8 @@ class Part(NamedTuple):
     role: Role
     label: str
     decimal: str = "."
+    has_minutes: bool = False
+    """Whether a coordinate is written ddmm.mmmm, as in NMEA."""
 
     def unit(self, options: TrackOptions) -> units.Unit | None:
         """The unit that its label or a setting states."""
@@ -52,14 +60,19 @@ class Part(NamedTuple):
         symbol = "km/h" if name == "vel" else options.speed_unit or {"sog": "kn"}.get(name)
         return units.UNITS[symbol] if symbol and self.role == "speed" else None
 
-    def read(self, cells: Sequence[str], options: TrackOptions) -> Floats:
+    def read(self, cells: Any, options: TrackOptions) -> Floats:
         if self.role == "valid":
-            return np.array([cell.strip().lower() not in _VOID for cell in cells], float)
+            return np.array([plain_name(cell) not in _VOID for cell in cells], float)
+        if self.role == "provider":
+            return np.where([plain_name(c) in _FROM_MASTS for c in cells], _MAST_ACCURACY_M, np.nan)
         unit = self.unit(options) or _usual_unit(self.role)
         values = numbers.parse_numbers(cells, self.decimal, unit) * unit.scale
         if self.role in ("lat", "lon"):
-            for row in np.flatnonzero(~(abs(values) <= 180)).tolist():
-                values[row] = _degrees(cells[row])
+            for row in np.flatnonzero(np.isnan(values)).tolist():
+                values[row] = _degrees(str(cells[row]))
+        if self.has_minutes:
+            degrees, minutes = np.divmod(np.abs(values), 100)
+            values = np.where(minutes < 60, np.copysign(degrees + minutes / 60, values), np.nan)
         return values
 
 
@@ -67,20 +80,32 @@ class Part(NamedTuple):
 def role_of(label: str) -> Role | None:
     name = split_heading(label)[0]
     for role, (_, _, spellings) in _ROLES.items():
-        if re.fullmatch(f"(gps|location|position)?({spellings})", name):
+        if re.fullmatch(f"(gps|gnss|location|position|navionics)?({spellings})", name):
             return role
     return None
+
+
+def find_parts(labels: Iterable[str]) -> dict[str, Part]:
+    """Those of the labels that name a part of a fix. A heading stands in for a missing course."""
+    parts = {label: Part(role, label) for label in labels if (role := role_of(label))}
+    courses = [label for label, part in parts.items() if part.role == "course"]
+    for label in sorted(courses, key=lambda label: "heading" in label.lower())[1:]:
+        del parts[label]
+    return parts
 
 
 def read_fixes(parts: Mapping[Part, Floats], count: int) -> dict[str, Floats]:
     """The columns of so many fixes, all NaN where there is no valid position."""
     columns = {"lat": np.full(count, np.nan), "lon": np.full(count, np.nan)}
     valid = np.ones(count, bool)
-    for part, values in parts.items():
+    for part, values in sorted(parts.items(), key=lambda item: item[0].role == "provider"):
         name = _ROLES[part.role][0]
         if part.role == "valid":  # Without a fix, a logger repeats its last position.
             valid &= values > 0
-        elif part.role not in ("lat", "lon"):  # Phones write -1 or 0 for what they do not know.
+        elif part.role not in ("lat", "lon", "altitude"):
+            if re.search(_HORIZONTAL, plain_name(part.label)):
+                valid &= ~(values < 0)  # As iOS marks an invalid position.
+            # Phones write -1 or 0 for what they do not know.
             is_known = values > 0 if part.role in ("hdop", "accuracy") else values >= 0
             values = np.where(is_known, values, np.nan)
         earlier = columns.get(name, values)
@@ -91,36 +116,33 @@ def read_fixes(parts: Mapping[Part, Floats], count: int) -> dict[str, Floats]:
     return {name: np.where(valid, column, np.nan) for name, column in columns.items()}
 
 
-def read_points(
-    points: Sequence[Mapping[str, str]], parts: Mapping[str, Part], options: TrackOptions
-) -> dict[Part, Floats]:
-    """The values of each part, from fixes that hold their cells by key, as in GPX and JSON."""
-    return {
-        part: part.read([point.get(key, "") for point in points], options)
-        for key, part in sorted(parts.items())
-    }
+def read_points(points: Sequence[Mapping[Part, str]], options: TrackOptions) -> dict[Part, Floats]:
+    """The values of each part, from messages that each hold their own."""
+    parts = sorted(set[Part]().union(*points))
+    return {part: part.read([point.get(part, "") for point in points], options) for part in parts}
 
 
 def check_speed_unit(readings: Readings, parts: Iterable[Part], options: TrackOptions) -> None:
     """Refuse speeds that were taken to be in m/s, but far outrun the positions."""
     if not any(part.role == "speed" and not part.unit(options) for part in parts):
         return
-    lat, lon, speed = (readings.columns[name] for name in ("lat", "lon", "speed_mps"))
-    step_s = np.diff(readings.time_s)
+    device = np.array(readings.device or [""] * len(readings))
+    order = np.lexsort((readings.time_s, device))
+    lat, lon, speed = (readings.columns[name][order] for name in ("lat", "lon", "speed_mps"))
+    step_s = np.diff(readings.time_s[order]) * (device[order][1:] == device[order][:-1])
     distance_m = length(np.diff(Ground.at(lat, lon).point_m))
     stated = (speed[1:] + speed[:-1]) / 2
-    moving = (step_s > 0) & (step_s <= 120) & (stated > 2) & (distance_m > 0)
+    moving = (step_s > 0) & (step_s <= 900) & (stated > 2) & (distance_m > 0)
     if moving.sum() < 5:
         return
     # Bends and stale positions only raise the ratio, so its lower quartile is the safer witness.
     ratios = stated[moving] * step_s[moving] / distance_m[moving]
-    if np.quantile(ratios, 0.25) > 1.5:
-        ratio = float(np.median(ratios))
+    if (ratio := float(np.quantile(ratios, 0.25))) > 1.5:
         likely = min(("km/h", "mph", "kn"), key=lambda u: abs(ratio * units.UNITS[u].scale - 1))
         raise InputError(
             f"its speeds state no unit, and are {ratio:.1f} times too high to be in m/s, "
             "unless the way winds between fixes.",
-            f"Give the source their unit: m/s if so, or else probably speed_unit: {likely}",
+            f"Give the source the unit that the app uses. The best fit is speed_unit: {likely}",
         )
 
 

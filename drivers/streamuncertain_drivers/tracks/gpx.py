@@ -10,7 +10,6 @@ from streamuncertain.pipeline.driver import Decoder, Log, Readings
 from streamuncertain_drivers.records import as_readings
 from streamuncertain_drivers.tables.dates import TimeReader
 from streamuncertain_drivers.tracks import fixes
-from streamuncertain_drivers.tracks.fixes import Part, role_of
 from streamuncertain_drivers.tracks.options import TrackOptions
 
 DEEPEST_NESTING = 64
@@ -26,7 +25,7 @@ class GpxDecoder(Decoder):
         zone = {"time_zone": options.time_zone or "UTC", "time_format": None}
         self._clock = TimeReader(log, options.model_copy(update=zone))
         self._is_timed: bool | None = None
-        self._barren_bytes = 0
+        self._barren_bytes, self._creator = 0, ""
         self._points: list[dict[str, str]] = []
         self._open: list[dict[str, str]] = []
         """The attributes of each open element. A point's also collect its children's text."""
@@ -68,8 +67,14 @@ class GpxDecoder(Decoder):
             self._is_timed = any(stamps) and (len(set(stamps)) > 1 or not self._options.interval)
         time_s = self._clock.read(stamps) if self._is_timed else self._clock.count_off(len(points))
         # GPX 1.1 leaves speed, course and accuracy to extensions, so any usual name will do.
-        named = {name: Part(role, name) for name in set().union(*points) if (role := role_of(name))}
-        parts = fixes.read_points(points, named, self._options)
+        # An extension's `heading` is the compass's, and OsmAnd's `hdop` is an accuracy in metres.
+        named = fixes.find_parts(sorted(set[str]().union(*points) - {"heading"}))
+        if "hdop" in named and self._creator.startswith("OsmAnd"):
+            named["hdop"] = fixes.Part("accuracy", "hdop")
+        parts = {
+            part: part.read([point.get(name, "") for point in points], self._options)
+            for name, part in named.items()
+        }
         columns = fixes.read_fixes(parts, len(points))
         if readings := as_readings(time_s, np.full(len(points), np.nan), columns, self.rejected):
             fixes.check_speed_unit(readings, parts, self._options)
@@ -84,6 +89,8 @@ class GpxDecoder(Decoder):
         self._open.append(attributes)
         if name.endswith("trkpt"):
             self._point = attributes
+        elif len(self._open) == 1:
+            self._creator = attributes.get("creator", "")
         if len(self._open) > DEEPEST_NESTING:
             self._refuse(f"its elements nest deeper than the limit of {DEEPEST_NESTING}.")
 

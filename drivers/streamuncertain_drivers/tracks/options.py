@@ -6,7 +6,18 @@ from pydantic import Field
 
 from streamuncertain_drivers.tables.options import Column, TableOptions
 
-Role = Literal["lat", "lon", "speed", "course", "hdop", "satellites", "accuracy", "valid"]
+Role = Literal[
+    "lat",
+    "lon",
+    "speed",
+    "course",
+    "hdop",
+    "satellites",
+    "accuracy",
+    "altitude",
+    "valid",
+    "provider",
+]
 
 
 class TrackOptions(TableOptions):

@@ -76,6 +76,7 @@ def limit_mps(maxspeed: str) -> float:
 
 def _one_limit_mps(text: str) -> float:
     match = _LIMIT.fullmatch(_DEFAULT_LIMITS.get(text, text))
+    usual = "mph" if text.startswith(("gb:", "uk:", "us:")) else "km/h"
     if not match or not float(match[1]):
         return math.inf
-    return UNITS[match[2] or "km/h"].to_si(float(match[1]))
+    return UNITS[match[2] or usual].to_si(float(match[1]))

@@ -14,7 +14,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.files import open_bytes
 from streamuncertain.pipeline.driver import Log
 from streamuncertain_drivers.nmea import Nmea
-from streamuncertain_drivers.table_logs import track_decoder
+from streamuncertain_drivers.nmea.decoder import NmeaDecoder
 from tests.logs import read_whole
 
 NOON_S = datetime(2026, 3, 14, 12, tzinfo=UTC).timestamp()
@@ -212,8 +212,8 @@ def test_a_file_with_no_header_uses_its_finer_time(data):
 def test_no_receivers_log_is_taken_for_a_track(data):
     for path in [*data.glob("nmea/*.log*"), *data.glob("faults/*.log"), *data.glob("gps/plain/*")]:
         with open_bytes(path) as stream:
-            decoder = track_decoder(Log(path, stream, Counter()), Nmea(), {})
-        assert bool(decoder) == (path.suffix in (".csv", ".gpx")), path
+            decoder = Nmea().log_decoder(Log(path, stream, Counter()))
+        assert isinstance(decoder, NmeaDecoder) != (path.suffix in (".csv", ".gpx")), path
 
 
 def test_a_position_that_its_logger_calls_void_is_no_fix(read_text):
