@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 from streamuncertain.errors import InputError, did_you_mean
 
@@ -17,9 +17,10 @@ class Dimension:
     current: float = 0
     temperature: float = 0
     angle: float = 0
-    illuminance: float = 0
-    decibels: float = 0
-    decibel_milliwatts: float = 0
+    # Saved alerts are matched to rules by a hash of their quantities' repr, which must not change.
+    illuminance: float = field(default=0, repr=False)
+    decibels: float = field(default=0, repr=False)
+    decibel_milliwatts: float = field(default=0, repr=False)
 
     def __mul__(self, other: "Dimension") -> "Dimension":
         return Dimension(*(a + b for a, b in zip(self.powers(), other.powers(), strict=True)))
@@ -34,7 +35,7 @@ class Dimension:
         return _NAMES.get(self) or f"a quantity in {si_unit(self).symbol}"
 
     def powers(self) -> list[float]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [getattr(self, base.name) for base in fields(self)]
 
 
 NUMBER = Dimension()
