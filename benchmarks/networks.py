@@ -113,3 +113,7 @@ def run(seed: int) -> Iterator[Result]:
         for size in sizes:
             took_s = best_s(partial(parse(text).ert, N=size, x=1))
             yield Result(f"ert of {name}, N = {size:,}", 1e3 * took_s, "ms")
+    counted = parse("x := 0; n := 0; while (x < N) { n++; {x++} [1 - x/N] {skip} }")
+    for size in (50, 500):
+        took_s = best_s(partial(counted.wp, "n", N=size))
+        yield Result(f"exact draws to collect {size} coupons", 1e3 * took_s, "ms")

@@ -122,8 +122,9 @@ def condition(
         # small variance that a precise reading leaves of a vague prior.
         _, left = kalman.innovate(unused, covariance, form, 0.0, rounding)
         for i in range(slots):
+            cross[i] /= variance
             for j in range(i + 1):
-                own, other = cross[i] / variance, cross[j] / variance
+                own, other = cross[i], cross[j]
                 excess = own * rounding[j] + other * rounding[i] - own * other * left
                 covariance[i, j] = covariance[j, i] = covariance[i, j] - excess
         peak = kalman.log_density(0.0, variance) if gaussian else -0.5 * math.log(variance)

@@ -79,11 +79,7 @@ def pack(state: State, world: World, before: Belief, with_previous: bool) -> Bel
     gaussians: list[Affine] = []
     scaled, drawn = {}, {}
     for name, variable in variables.items():
-        if (
-            isinstance(variable, Affine)
-            and variable.terms
-            and not (world.settled and variable.terms.keys() <= world.settled.keys())
-        ):
+        if isinstance(variable, Affine) and not world.has_settled(variable.terms):
             rows[name] = len(gaussians)
             gaussians.append(variable)
         elif isinstance(variable, Power) and variable.prior.value is None:

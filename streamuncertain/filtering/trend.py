@@ -59,22 +59,14 @@ def follow(
     """
     results = np.full(len(values), np.nan, MIXTURE)
     model = level_intensity, trend_intensity, period
-    _follow(states, device, step_s, values, noise, *model, results)
+    _follow(states, (device, step_s, values, noise), model, results)
     return results
 
 
 @compiled
-def _follow(
-    states: Any,
-    device: Ints,
-    step_s: Floats,
-    values: Floats,
-    noise: Floats,
-    level_intensity: float,
-    trend_intensity: float,
-    period: float,
-    results: Any,
-) -> None:
+def _follow(states: Any, readings: Any, model: tuple[float, float, float], results: Any) -> None:
+    device, step_s, values, noise = readings
+    level_intensity, trend_intensity, period = model
     h, cross, log_weights = np.zeros(2), np.zeros(2), np.zeros(REGIMES)
     h[LEVEL] = 1.0
     for row, value in enumerate(values):

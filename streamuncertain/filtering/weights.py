@@ -37,10 +37,11 @@ def _normalise(weights: Floats, earlier: Floats) -> tuple[float, float]:
     for particle in range(len(weights)):
         weights[particle] *= earlier[particle] if len(earlier) > 1 else 1 / len(weights)
         total += weights[particle]
-    for particle in range(len(weights)):
-        weights[particle] /= total
         squares += weights[particle] ** 2
-    return total, 1 / squares
+    per_total = 1 / total
+    for particle in range(len(weights)):
+        weights[particle] *= per_total
+    return total, total**2 / squares
 
 
 def effective_size(weights: Floats, ancestry: Ints) -> float:

@@ -1,10 +1,12 @@
 """What all particles believe while a model runs one step."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from streamuncertain.core.arrays import Floats
+from streamuncertain.core.evaluate import Span
 from streamuncertain.core.families import NORMAL, STUDENT_T
 from streamuncertain.errors import InputError
 from streamuncertain.filtering import joint
@@ -115,7 +117,8 @@ class World:
     def draw(self, terms: Terms) -> Numbers:
         if (slot := self._independent(terms)) is not None:
             self.settled[slot] = self._settle_slot(slot, self._normals(self.expand()))
-        if (settled := self.settled_value(terms)) is not None:
+        if self.has_settled(terms):
+            settled: Numbers = self._settled_value(terms)
             return settled
         precision = self.precision_of(terms)
         forms = self.forms([terms])
@@ -152,10 +155,11 @@ class World:
         given = values[:, None].repeat(len(self.log_likelihood), axis=1)
         self._condition(forms, given, None, self.log_likelihood)
 
-    def settled_value(self, terms: Terms) -> Numbers | None:
-        """The form's value, if all its slots have been drawn."""
-        if not terms.keys() <= self.settled.keys():
-            return None
+    def has_settled(self, terms: Terms) -> bool:
+        """Whether all the form's slots have been drawn, as they have if there are none."""
+        return terms.keys() <= self.settled.keys()
+
+    def _settled_value(self, terms: Terms) -> Any:
         total = None
         for slot, weight in terms.items():
             term = self.settled[slot] * weight
@@ -199,7 +203,9 @@ class World:
     def _normals(self, count: int) -> Floats:
         """Neighbours often share an ancestor, and opposite draws spread them evenly about it."""
         normals = np.empty(count + count % 2)
-        normals[::2] = half = self.rng.standard_normal((count + 1) // 2)
+        # The core's generator takes a third of the time of numpy's.
+        span, stream = Span(0, 0, (count + 1) // 2, {}), self.rng.bit_generator.random_raw() >> 1
+        normals[::2] = half = NORMAL.draw(span, stream, None, 0.0, 1.0)[0]
         np.negative(half, out=normals[1::2])
         return normals[:count]
 
