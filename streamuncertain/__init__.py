@@ -55,7 +55,6 @@ if TYPE_CHECKING:
         expected_trials,
         exponential,
         from_samples,
-        from_scipy,
         gamma,
         joint,
         lognormal,
@@ -72,9 +71,14 @@ if TYPE_CHECKING:
         where,
     )
     from streamuncertain.core.lifting import apply
+    from streamuncertain.core.scipy_leaves import from_scipy
     from streamuncertain.models.place import position
 else:
-    _OUTSIDE_CORE = {"apply": "core.lifting", "position": "models.place"}
+    _OUTSIDE_CORE = {
+        "apply": "core.lifting",
+        "from_scipy": "core.scipy_leaves",
+        "position": "models.place",
+    }
 
     def __getattr__(name: str) -> object:
         """Import a name on first use, so that the command starts without numpy."""

@@ -25,7 +25,6 @@ from streamuncertain.core.distributions import (
 from streamuncertain.core.graph import PerRow
 from streamuncertain.core.noise import Key
 from streamuncertain.core.rejection import expected_trials
-from streamuncertain.core.scipy_leaves import from_scipy
 from streamuncertain.core.sprt import Decision, Sprt
 from streamuncertain.core.uncertain import Uncertain, apply, sample, where
 
@@ -46,7 +45,6 @@ __all__ = [
     "expected_trials",
     "exponential",
     "from_samples",
-    "from_scipy",
     "gamma",
     "joint",
     "lognormal",
