@@ -33,13 +33,31 @@ def _measured_in(dimension: units.Dimension) -> Number:
     return Number(units.si_unit(dimension))
 
 
+def _is_direction(term: Term) -> bool:
+    """Whether it is a variable that goes round the compass, unlike an angle of heel."""
+    is_named_so = term.text.endswith(("course", "heading", "bearing", "direction"))
+    return bool(term.stream) and is_named_so and term.unit.dimension == units.ANGLE
+
+
+def _turned(direction_deg: Floats, angle_deg: Floats) -> Floats:
+    return (direction_deg + angle_deg) % 360
+
+
+def _turn_between(to_deg: Floats, from_deg: Floats) -> Floats:
+    return (to_deg - from_deg + 180) % 360 - 180
+
+
 def _add(text: str, left: Term, right: Term) -> Term:
     kind = Number(common_unit(left, right))
+    if any(map(_is_direction, (left, right))) and left.constant is right.constant is None:
+        return combine(text, kind, _turned, left, right)
     return combine(text, kind, np.add, left, right, levels=left.levels + right.levels)
 
 
 def _subtract(text: str, left: Term, right: Term) -> Term:
     kind = Number(common_unit(left, right))
+    if _is_direction(left) and _is_direction(right):
+        return combine(text, kind, _turn_between, left, right)
     return combine(text, kind, np.subtract, left, right, levels=left.levels - right.levels)
 
 

@@ -162,3 +162,8 @@ WORDS = "s.x s.t s.door s.position s.limit yard 0 2 3degF 1m 'open' ( ) , + - * 
 def test_any_text_compiles_or_is_refused_plainly(words):
     with contextlib.suppress(InputError):
         assert compile_expression(" ".join(words), SCOPE).kind
+
+
+def test_a_direction_and_an_angle_add_up_round_the_compass():
+    assert draws("s.course + s.x * 1 deg", course=15, x=-65) == [310]
+    assert draws("s.course - 90 deg", course=80) == [-10]
