@@ -85,7 +85,7 @@ def test_real_logs_read_the_same_however_they_are_cut(data):
 
 SAMPLES = [gga(NOON), rmc(NOON + 1), sentence("SDDPT,3.1,0.5"), sentence("GPZDA,120000,15,06,2024")]
 FIELDS = ["", "A", "V", "N", "W", "1", "-1", "nan", "1e999", "120001", "1020.5", "9" * 30]
-KINDS = "GGA RMC GLL GNS GST VTG GSA ZDA DPT DBT MWV VWR HDG HDT MTW"
+KINDS = "GGA RMC GLL GNS GST VTG GSA ZDA DPT DBT MWV VWR HDG HDT MTW MWD XDR"
 odd_sentences = st.builds(
     lambda kind, fields: sentence(f"GP{kind},{','.join(fields)}"),
     st.sampled_from(KINDS.split()),
@@ -164,7 +164,13 @@ def test_the_sentences_of_an_instant_merge():
     assert {name: column.item() for name, column in fix.columns.items()} == pytest.approx(
         {"lat": 10 + 20 / 60, "lon": -30 - 40 / 60, "speed_mps": 5 * KNOT_MPS, "course_deg": 90}
         | {"hdop": 1.3, "satellites": 8, "quality": 4, "sigma_north_m": 3, "sigma_east_m": 4}
+        | {"altitude_m": 12}
     )
+
+
+def test_the_empty_sentences_that_follow_a_gns_fix_do_not_void_it():
+    fix = sentence("GNGNS,120000.00,1020.0,N,03040.0,W,RR,15,0.8,12.4,40.1,,")
+    assert read(fix + sentence("GPGNS,120000.00,,,,,,9,,,,1.0,17")).columns["quality"] == [4]
 
 
 def test_speed_that_leads_a_burst_is_not_lost_after_a_pause():
@@ -219,6 +225,14 @@ def test_zda_dates_fixes_that_have_no_rmc():
         (["IIVWR,30,L,10,N,,M,,K"], {"wind_speed": 10 * KNOT_MPS, "wind_angle": -30}),
         (["HCHDG,359,1,W,4,E"], {"heading": 2}),
         (["HEHDT,10,T", "HCHDM,15,M"], {"heading": 10}),
+        (["IIVWR,35,R,,N,7.0,M,,K"], {"wind_speed": 7, "wind_angle": 35}),
+        (["SDDBT,0.0,f,0.0,M,0.0,F"], {"depth": math.nan}),
+        (["WIMWD,310,T,305,M,,N,8,M"], {"wind_direction": 310, "true_wind_speed": 8}),
+        (
+            ["IIXDR,C,19.5,C,AirTemp,P,1.0132,B,Barometer,C,85,C,ENGINE#0,A,-12,D,ROLL"],
+            {"air_temperature": 19.5, "air_pressure": 101_320, "heel": -12},
+        ),
+        (["IIXDR,C,85,C,ENGINE#0,P,1.1,B,ENGOILP#0"], {"water_temperature": math.nan}),
         (["YXMTW,12.6,C"], {"water_temperature": 12.6}),
     ],
 )

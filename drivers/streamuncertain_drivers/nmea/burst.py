@@ -6,8 +6,8 @@ from collections.abc import Callable
 from streamuncertain.pipeline.driver import FIX_COLUMNS
 from streamuncertain_drivers.nmea.fields import KNOT_MPS, coordinates, midnight_s, number
 
-COLUMNS = tuple(name for name in FIX_COLUMNS if name != "accuracy_m")
-LAT, LON, SPEED, COURSE, HDOP, SATELLITES, QUALITY, SIGMA_EAST, SIGMA_NORTH = range(len(COLUMNS))
+COLUMNS = (*(name for name in FIX_COLUMNS if name != "accuracy_m"), "altitude_m")
+LAT, LON, SPEED, COURSE, HDOP, SATELLITES, QUALITY, SIGMA_EAST, SIGMA_NORTH, ALTITUDE = range(10)
 NO_FIX = [math.nan] * len(COLUMNS)
 
 # The parts of a fix that a sentence can bring, as bits.
@@ -43,6 +43,8 @@ class Burst:
         return self._graded(fields, quality)
 
     def gns(self, fields: list[str]) -> int:
+        if not fields[5]:  # After a fix, one for each constellation tells of its corrections.
+            return 0
         for mode, quality in _MODE_QUALITIES.items():
             if mode in fields[5]:  # A letter for each constellation.
                 return self._graded(fields, quality)
@@ -91,6 +93,7 @@ class Burst:
         fix = self.fix
         fix[LAT], fix[LON] = coordinates(fields[1], fields[2], fields[3], fields[4])
         fix[QUALITY], fix[SATELLITES] = quality, number(fields[6], 1.0, 200.0)
+        fix[ALTITUDE] = number(fields[8], -1e4, 1e6) if len(fields) > 8 else math.nan
         if (hdop := number(fields[7], 0.01, 1000.0)) > 0:
             fix[HDOP] = hdop
             return POSITION | GRADE | DILUTION

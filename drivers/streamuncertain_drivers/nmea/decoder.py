@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pynmea2
 
 from streamuncertain.pipeline.driver import Decoder, Readings
 from streamuncertain_drivers.nmea import burst, instruments
@@ -129,7 +128,7 @@ class NmeaDecoder(Decoder):
         try:
             if timed := TIMED.get(kind):
                 reader, time_field = timed
-                fields = pynmea2.parse(sentence).data
+                fields = sentence[6:].split(",")
                 if fields[time_field] != self._stamp:
                     if not fields[time_field]:
                         self.rejected["void sentence"] += 1
@@ -142,9 +141,9 @@ class NmeaDecoder(Decoder):
                     return
                 if self._burst.parts & part:
                     return
-                fields = pynmea2.parse(sentence).data
+                fields = sentence[6:].split(",")
             else:
-                self._read_other(kind, pynmea2.parse(sentence).data)
+                self._read_other(kind, sentence[6:].split(","))
                 return
             self._add(reader(self._burst, fields), arrival_s)
             if self._early is not None:

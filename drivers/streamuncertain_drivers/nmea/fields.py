@@ -1,4 +1,4 @@
-"""The values in NMEA fields. pynmea2's own conversions pass damaged ones, often as zero."""
+"""The values in NMEA fields. A damaged one never passes for a number."""
 
 import math
 from datetime import date

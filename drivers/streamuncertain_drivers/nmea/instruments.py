@@ -1,28 +1,51 @@
-"""A boat's instruments: depth, wind, heading and water temperature."""
+"""A boat's instruments: depth, wind, heading, weather and attitude."""
 
 import math
+import re
 from collections.abc import Callable
 
 from streamuncertain_drivers.nmea.fields import KNOT_MPS, number
 
-COLUMNS = ("depth", "wind_speed", "wind_angle", "true_wind_speed", "heading", "water_temperature")
+COLUMNS = (
+    *("depth", "wind_speed", "wind_angle", "true_wind_speed", "wind_direction", "heading"),
+    *("water_temperature", "air_temperature", "air_pressure", "humidity", "heel", "pitch"),
+)
 FRESH_S = 10.0
 """How long a value is carried on later records."""
 
 Values = dict[str, float]
 
 _SPEED_UNITS = {"N": KNOT_MPS, "M": 1.0, "K": 1 / 3.6, "S": 0.44704}
+_LEAST_DEPTH = 0.001
+"""A sounder that has lost the bottom may send a depth of zero."""
+# Each maker has its own names, such as AirTemp, TempAir or ENV_OUTAIR_T. An engine's temperature
+# and pressure come in the same sentence, and only the name tells them apart.
+_TRANSDUCERS: dict[str, tuple[str, str, dict[str, float], float, float]] = {
+    "water_temperature": ("C", "^(ENV_|SEA_?|TEMP)?WATER|^WTHI", {"C": 1}, -10, 100),
+    "air_temperature": ("C", "^(ENV_)?(TEMP|OUT)?AIR|^(ENV_)?OUTSIDE", {"C": 1}, -90, 70),
+    "air_pressure": ("P", "BARO|ATMOS", {"B": 1e5, "P": 1}, 50_000, 120_000),
+    "humidity": ("H", "^(?!.*(INSIDE|CABIN))", {"P": 0.01}, 0, 1),
+    "heel": ("A", "ROLL|HEEL", {"D": 1}, -180, 180),
+    "pitch": ("A", "^(M5_)?(PI?TCH|TRIM)$", {"D": 1}, -90, 90),
+}
+
+
+def _in_any_unit(fields: list[str], scales: dict[int, float], low: float, high: float) -> float:
+    """In SI, from the first that is filled in of the fields that give it in different units."""
+    for index, scale in scales.items():
+        if index < len(fields) and fields[index]:
+            return number(fields[index], low / scale, high / scale) * scale
+    return math.nan
 
 
 def _dpt(fields: list[str]) -> Values:
     """As the sounder displays it: its offset leads to the waterline or, if negative, the keel."""
     offset_m = number(fields[1] or "0", -100, 100) if len(fields) > 1 else 0.0
-    return {"depth": number(fields[0], 0, 12_000) + offset_m}
+    return {"depth": number(fields[0], _LEAST_DEPTH, 12_000) + offset_m}
 
 
 def _dbt(fields: list[str]) -> Values:
-    depth_m = number(fields[2], 0, 12_000) if fields[2] else number(fields[0], 0, 4e4) * 0.3048
-    return {"depth": depth_m}
+    return {"depth": _in_any_unit(fields, {2: 1.0, 0: 0.3048, 4: 1.8288}, _LEAST_DEPTH, 12_000)}
 
 
 def _mwv(fields: list[str]) -> Values:
@@ -37,9 +60,27 @@ def _mwv(fields: list[str]) -> Values:
 def _vwr(fields: list[str]) -> Values:
     side = {"R": 1.0, "L": -1.0}.get(fields[1], math.nan)
     return {
-        "wind_speed": number(fields[2], 0, 500) * KNOT_MPS,
+        "wind_speed": _in_any_unit(fields, {2: KNOT_MPS, 4: 1.0, 6: 1 / 3.6}, 0, 250),
         "wind_angle": number(fields[0], 0, 180) * side,
     }
+
+
+def _mwd(fields: list[str]) -> Values:
+    """Where the true wind comes from: by true north, or else by the compass."""
+    return {
+        "wind_direction": _in_any_unit(fields, {0: 1.0, 2: 1.0}, 0, 360) % 360,
+        "true_wind_speed": _in_any_unit(fields, {4: KNOT_MPS, 6: 1.0}, 0, 250),
+    }
+
+
+def _xdr(fields: list[str]) -> Values:
+    """Each transducer has four fields: its type, value, unit and name."""
+    values = {}
+    for kind, value, unit, name in zip(*[iter(fields)] * 4, strict=False):
+        for column, (wanted, names, scales, low, high) in _TRANSDUCERS.items():
+            if kind == wanted and unit in scales and re.search(names, name.upper()):
+                values[column] = _in_any_unit([value], {0: scales[unit]}, low, high)
+    return values
 
 
 def _heading(fields: list[str]) -> Values:
@@ -64,10 +105,12 @@ SENTENCES: dict[str, Callable[[list[str]], Values]] = {
     "DBT": _dbt,
     "MWV": _mwv,
     "VWR": _vwr,
+    "MWD": _mwd,
     "HDT": _heading,
     "HDG": _hdg,
     "HDM": _heading,
     "MTW": _mtw,
+    "XDR": _xdr,
 }
 """Where two give the same value, the earlier is preferred, so that it does not flicker."""
 

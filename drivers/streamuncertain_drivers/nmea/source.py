@@ -26,8 +26,14 @@ DATA_SHEETS: dict[str, dict[str, object]] = {
     "wind_speed": _WIND_SPEED,
     "wind_angle": {"unit": "deg", "noise": "2 deg", "accuracy": "3 deg"},
     "true_wind_speed": _WIND_SPEED,
+    "wind_direction": {"unit": "deg", "noise": "2 deg", "accuracy": "5 deg"},
     "heading": {"unit": "deg", "noise": "0.5 deg", "accuracy": "3 deg"},
     "water_temperature": {"unit": "degC", "noise": "0.05 degC", "accuracy": "0.5 degC"},
+    "air_temperature": {"unit": "degC", "noise": "0.05 degC", "accuracy": "1 degC"},
+    "air_pressure": {"unit": "hPa", "noise": "0.05 hPa", "accuracy": "1 hPa"},
+    "humidity": {"unit": "%", "noise": "0.3 %", "accuracy": "4 %"},
+    "heel": {"unit": "deg", "noise": "0.2 deg", "accuracy": "1 deg"},
+    "pitch": {"unit": "deg", "noise": "0.2 deg", "accuracy": "1 deg"},
 }
 """Round figures for leisure instruments."""
 
