@@ -60,7 +60,9 @@ class ZoneSettings(Settings):
     polygon: list[Corner] | None = Field(None, min_length=3, description="Its corners, in order.")
     line: list[Corner] | None = Field(None, min_length=2, description="The middle of a corridor.")
     file: ExistingFile | None = Field(
-        None, description="GeoJSON. The zone is all of its polygons and corridors together."
+        None,
+        description="GeoJSON, or with the `gis` extra KML, KMZ, Shapefile or GeoPackage. "
+        "The zone is all of its polygons and corridors together.",
     )
     width: Length | None = Field(
         None, gt=0, description="The full width of the corridor along each line."

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,10 @@ MOST_BYTES = 2**30
 _SMALLER = "Cut out the area that you need, for example with: osmium extract"
 _FORMATS = "A map is GeoJSON with LineStrings, or OpenStreetMap XML or PBF."
 _ABSENT = (math.nan, math.nan)
+# <way id='7' action='delete' …>, as JOSM keeps a way until its deletion is uploaded
+_DELETED_WAY = re.compile(rb"""<way\b(?=[^>]*\baction=["']delete)[^>]*\sid=["'](-?\d+)""")
+# <nd ref="1" lat="50.1" lon="8.2"/>, from Overpass's `out geom`
+_WAY_WITH_GEOMETRY = re.compile(rb"<nd [^>]*lat=")
 
 
 @dataclass
@@ -67,6 +72,9 @@ def parse_lines(content: bytes, path: Path) -> Lines:
 
 def _geojson_lines(document: Any) -> Lines:
     lines = Lines()
+    if isinstance(document, dict) and "elements" in document:
+        remedy = "Ask Overpass for [out:xml], or export it from Overpass Turbo as GeoJSON."
+        raise InputError("is Overpass's own JSON, and not GeoJSON.", remedy)
     for number, feature_id, properties, shapes in geojson.features(document):
         if not is_drivable(tags := tags_of(properties)):
             continue
@@ -85,6 +93,7 @@ def _osm_lines(content: bytes, file_format: str, path: Path) -> Lines:
     osmium = import_extra("osmium", "osm")
     source = osmium.io.FileBuffer(content, file_format)
     lines = Lines()
+    deleted = set(map(int, _DELETED_WAY.findall(content))) if file_format == "osm" else set()
     try:
         # Nodes have a pass of their own, since Overpass may list them after their ways.
         locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
@@ -94,9 +103,9 @@ def _osm_lines(content: bytes, file_format: str, path: Path) -> Lines:
         drawn = _DrawnNodes(osmium.FileProcessor(source, osmium.osm.NODE))
         roads = osmium.filter.TagFilter(*(("highway", kind) for kind in DRIVABLE))
         ways = osmium.FileProcessor(source, osmium.osm.WAY).with_filter(roads)
-        for way in ways.with_filter(locations):
+        for way in ways if _WAY_WITH_GEOMETRY.search(content) else ways.with_filter(locations):
             tags = dict(way.tags)
-            if way.visible and is_drivable(tags):
+            if way.visible and way.id not in deleted and is_drivable(tags):
                 points = [drawn[n.ref] if n.ref < 0 else _lon_lat(n.location) for n in way.nodes]
                 lines.add(str(way.id), tags, points)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:

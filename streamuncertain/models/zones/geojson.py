@@ -9,7 +9,7 @@ import numpy as np
 from streamuncertain import units
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
-from streamuncertain.files import blaming, read_text
+from streamuncertain.files import blaming
 from streamuncertain.models import geojson
 from streamuncertain.models.zones.drawing import Drawing
 from streamuncertain.models.zones.region import Region
@@ -20,7 +20,7 @@ WIDEST_CORRIDOR_M = 1_000_000
 
 def read_region(path: Path, width_m: float | None = None, name: str = "") -> Region:
     with blaming(path):
-        return region_from(geojson.parse(read_text(path, MOST_BYTES)), width_m, name)
+        return region_from(geojson.read(path, MOST_BYTES), width_m, name)
 
 
 def region_from(document: Any, width_m: float | None = None, name: str = "") -> Region:

@@ -233,3 +233,18 @@ def test_a_cache_entry_does_not_outlive_a_change_in_the_code(load, monkeypatch, 
         entries += (tmp_path / "cache").rglob("*.npz")
     before, after = entries
     assert before != after
+
+
+def test_overpass_may_give_each_way_its_own_geometry(load):
+    nodes = '<nd ref="1" lat="50" lon="8.001"/><nd ref="2" lat="50" lon="8.002"/>'
+    road_map = load(osm(f'<way id="7">{nodes}<tag k="highway" v="primary"/></way>'))
+    assert road_map.network.arcs["length_m"][0] == pytest.approx(71.5, abs=0.1)
+
+
+def test_a_way_that_was_deleted_in_josm_is_no_road(load):
+    gone = way(8, [2, 4], highway="primary").replace(">", " action='delete'>", 1)
+    assert load(osm(NODES, way(7, [1, 2], highway="primary"), gone)).ids == ["7"]
+
+
+def test_a_british_zone_is_in_miles_an_hour():
+    assert (limit_mps("GB:zone20"), limit_mps("DE:zone30")) == pytest.approx((8.9408, 30 / 3.6))

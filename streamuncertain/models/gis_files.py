@@ -1,0 +1,35 @@
+"""KML, Shapefile and GeoPackage files as GeoJSON's features, through GDAL."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import shapely
+from pyproj import Transformer
+
+from streamuncertain.errors import InputError, import_extra
+
+
+def read_features(path: Path) -> list[dict[str, Any]]:
+    """Those of every layer, in WGS 84. In KML, each folder is a layer."""
+    pyogrio = import_extra("pyogrio", "gis")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of heights and styles, which go unused.
+            layers = [name for name, kind in pyogrio.list_layers(path.resolve()) if kind]
+            tables = [pyogrio.raw.read(path.resolve(), name, force_2d=True) for name in layers]
+        return [feature for table in tables for feature in _features(*table)]
+    except (RuntimeError, shapely.errors.ShapelyError) as error:
+        remedy = "Export it again. A .shp needs its .shx, .dbf and .prj beside it."
+        raise InputError(f"cannot be read: {str(error).split(';')[0]}", remedy) from None
+
+
+def _features(about: Any, _: Any, shapes: Any, columns: Any) -> Iterator[dict[str, Any]]:
+    geometries = shapely.from_wkb(shapes, on_invalid="fix")
+    if about["crs"]:
+        to_degrees = Transformer.from_crs(about["crs"], "OGC:CRS84", always_xy=True).transform
+        geometries = shapely.transform(geometries, to_degrees, interleaved=False)
+    for geometry, *row in zip(geometries, *(column.tolist() for column in columns), strict=True):
+        stated = zip(about["fields"], row, strict=True)
+        properties = {key: value for key, value in stated if value is not None and value == value}
+        yield {"geometry": geometry and geometry.__geo_interface__, "properties": properties}

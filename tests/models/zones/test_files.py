@@ -1,0 +1,76 @@
+"""Zones in the formats and coordinate systems that map programs save."""
+
+import json
+import math
+import zipfile
+
+import numpy as np
+import pyogrio.raw
+import pytest
+import shapely
+
+from streamuncertain.errors import InputError
+from streamuncertain.models import geojson
+from streamuncertain.models.zones.geojson import read_region
+
+RING = [(5.30, 52.60), (5.31, 52.60), (5.31, 52.61), (5.30, 52.60)]
+RADIUS_M = 6_378_137
+MERCATOR = [
+    (RADIUS_M * math.radians(lon), RADIUS_M * math.asinh(math.tan(math.radians(lat))))
+    for lon, lat in RING
+]
+PLACEMARK = (
+    "<Placemark><name>Quay</name><Polygon><outerBoundaryIs><LinearRing><coordinates>"
+    + " ".join(f"{lon},{lat},0" for lon, lat in RING)
+    + "</coordinates></LinearRing></outerBoundaryIs></Polygon></Placemark>"
+)
+KML = f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{PLACEMARK}</Document></kml>'
+
+
+def save(path):
+    if path.suffix == ".kml":
+        path.write_text(KML)
+    elif path.suffix == ".kmz":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("doc.kml", KML)
+    else:
+        shapes, names = shapely.to_wkb([shapely.Polygon(MERCATOR)]), [np.array(["Quay"], object)]
+        pyogrio.raw.write(path, shapes, names, ["Name"], geometry_type="Polygon", crs="EPSG:3857")
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".kml", ".kmz", ".shp", ".gpkg", ".geojson"])
+def test_each_format_gives_the_same_named_place_in_degrees(tmp_path, suffix):
+    path = save(tmp_path / f"site{suffix}")
+    [feature] = geojson.features(geojson.read(path, 10**6))
+    [(kind, [ring])] = feature.shapes
+    assert (kind, feature.properties["Name"]) == ("polygon", "Quay")
+    np.testing.assert_allclose(sorted(ring), sorted(RING), atol=1e-8, rtol=0)
+    assert read_region(path)
+
+
+def test_every_folder_of_a_kml_file_counts(tmp_path):
+    folders = "".join(f"<Folder><name>Places</name>{PLACEMARK * n}</Folder>" for n in (1, 2))
+    (path := tmp_path / "sites.kml").write_text(KML.replace(PLACEMARK, folders))
+    assert len(geojson.read(path, 10**6)) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("site.kml", KML[:-40], "cannot be read"),
+        ("site.shp", "?", "cannot be read"),
+        ("site.json", json.dumps({"crs": {"properties": {"name": "Mars"}}}), "no known coord"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_named(tmp_path, name, content, cause):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read_region(tmp_path / name)
+
+
+def test_a_shapefile_that_lost_its_projection_is_not_taken_for_degrees(tmp_path):
+    path = save(tmp_path / "site.shp")
+    path.with_suffix(".prj").unlink()
+    with pytest.raises(InputError, match="not in degrees"):
+        read_region(path)
