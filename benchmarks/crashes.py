@@ -132,7 +132,8 @@ def trial(kills: int, seed: int, broker_port: int) -> dict[str, int]:
             return [pipeline.printed(), list(web.taken), [event for _, event in published]]
 
         def all_clear(events: list[Event]) -> bool:
-            return {*{event["alert"]: event["state"] for event in events}.values()} == {"resolved"}
+            states = {event["alert"]: event["state"] for event in events}
+            return set(states.values()) == {"resolved"} and "held" in states
 
         sensor.calm = True
         with pipeline.until_killed(), suppress(TimeoutError):

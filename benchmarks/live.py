@@ -18,6 +18,7 @@ from streamuncertain.config.load import load_config
 from streamuncertain.delivery.delivery import open_delivery
 from streamuncertain.engine.actors import Pipeline
 from streamuncertain.engine.intake import Intake, Packet
+from streamuncertain.engine.messages import Start
 
 EVENTS = 500
 IDLE_S = 10
@@ -73,7 +74,7 @@ async def _week(folder: Path, rng: np.random.Generator) -> list[Result]:
     config, state = folder / "week.yaml", folder / "state"
     config.write_text(CONFIG + "sinks: {log: {use: file, path: events.jsonl}}")
     plan, used = load_config(config), []
-    intake = Intake(plan.sources)
+    intake = Intake(plan.sources, START_S, 0.0)
 
     async def feed(outbox: trio.MemorySendChannel) -> None:
         for start in range(0, 7 * DAY_S, 3600):
@@ -87,10 +88,14 @@ async def _week(folder: Path, rng: np.random.Generator) -> list[Result]:
                     await outbox.send(arrivals)
             state_mb = sum(file.stat().st_size for file in folder.glob("state*")) / 2**20
             used.append((resident_mb(os.getpid()), state_mb))
+        outbox.close()
 
     async with open_delivery(plan.sinks, state, {}, "json") as delivery:
-        pipeline = Pipeline(plan, START_S, live=True)
-        await pipeline.run(feed, lambda judgement: delivery.commit(judgement.outcome))
+        outbox, arrivals = trio.open_memory_channel(1)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(feed, outbox)
+            async for judgement in Pipeline(plan, Start(START_S), True).start(nursery, arrivals):
+                await delivery.commit(judgement.outcome)
     return [
         Result(f"{name} after a simulated week", week, "MB", "after a day", day)
         for name, day, week in zip(("memory", "state file"), used[23], used[-1], strict=True)

@@ -5,9 +5,7 @@ tests:
     logs: [anchor.nmea.gz]
     expect:
       - {time: 2026-05-01T01:10:29Z, alert: gps.stale, state: firing}
-      - {time: 2026-05-01T01:12:29Z, alert: dragging.unknown, state: firing}
       - {time: 2026-05-01T01:13:00Z, alert: gps.stale, state: resolved}
-      - {time: 2026-05-01T01:13:00Z, alert: dragging.unknown, state: resolved}
       - {time: 2026-05-01T02:41:00Z, alert: dragging, state: firing, within: 30 s}
     silence:
       - {alert: dragging, until: 2026-05-01T02:40:30Z}

@@ -30,11 +30,13 @@ __all__ = [
     "poisson",
     "position",
     "rayleigh",
+    "replay",
     "sample",
     "student_t",
     "triangular",
     "truncated",
     "uniform",
+    "watch",
     "where",
 ]
 
@@ -72,12 +74,16 @@ if TYPE_CHECKING:
     )
     from streamuncertain.core.lifting import apply
     from streamuncertain.core.scipy_leaves import from_scipy
+    from streamuncertain.live.watch import watch
     from streamuncertain.models.place import position
+    from streamuncertain.runner.result import replay
 else:
     _OUTSIDE_CORE = {
         "apply": "core.lifting",
         "from_scipy": "core.scipy_leaves",
         "position": "models.place",
+        "replay": "runner.result",
+        "watch": "live.watch",
     }
 
     def __getattr__(name: str) -> object:

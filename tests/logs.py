@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from streamuncertain.files import open_bytes
 from streamuncertain.pipeline.driver import Log
-from streamuncertain.pipeline.timeline import concatenate
+from streamuncertain.pipeline.rows import concatenate
 
 
 def read_whole(reader, path):

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.stage import Scope
+from streamuncertain.pipeline.values import Measurement
 from streamuncertain_drivers.sensor import Sensor
 from tests.records import records_at
 
@@ -13,7 +14,8 @@ def probes(time_s, errors, devices=None, **columns):
     sensor = Sensor(fields={name: {"unit": "degC", **errors} for name in columns})
     records = records_at(time_s, devices)
     columns = {name: np.asarray(column, float) for name, column in columns.items()}
-    batch = Batch(records, sensor.estimator("probe")(records, columns), columns)
+    measurements = {name: Measurement.of(column) for name, column in columns.items()}
+    batch = Batch(records, sensor.estimator("probe")(records, columns), columns, {}, measurements)
     return Scope({"probe": sensor.variables()}, {}), batch
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from streamuncertain.pipeline.devices import records_of
 from streamuncertain.pipeline.driver import Readings
-from streamuncertain.pipeline.register import Register
 
 
 def records_at(time_s, devices=None, source="source"):
     """Records at these times; `devices` names each one's device. Slice them to cut batches."""
     time_s = np.asarray(time_s, dtype=float)
-    return Register(source).enter(Readings(time_s, time_s, {}, devices))
+    return records_of(source, Readings(time_s, time_s, {}, devices, in_order=True))

@@ -12,7 +12,7 @@ from streamuncertain.core.arrays import Floats, Ints
 _DRAWS_TO_SEE_MISSING = 8
 
 
-class Trial:
+class SequentialTests:
     """`truth` is 1, 0 or NaN. An unknown draw counts against raising and against clearing alike.
 
     `probability` is each row's estimate from the last test made of it, and NaN where missing:
@@ -38,7 +38,8 @@ class Trial:
                 missing[mixed] = ~apply(np.isnan, self._rows(mixed)).pr(0.5, seed=0).rejected
             self.probability[missing] = np.nan
         raises = np.where(clear.rejected | (missing & (alert.probability >= 0.5)), NO, UNTESTED)
-        self.evidence = Evidence(raises, YES - _findings(clear), _findings(likely), missing)
+        clears, excused = YES - _findings(clear), np.zeros(rows, np.bool_)
+        self.evidence = Evidence(raises, clears, _findings(likely), missing, excused)
 
     def test_raising(self, rows: Ints) -> None:
         surely = apply(np.equal, self._rows(rows), 1.0).pr(self._alert.probability, seed=0)
@@ -55,7 +56,8 @@ class Trial:
 def _settled(truth: float, rows: int) -> tuple[Evidence, Floats]:
     """Shared by all the rules on far-off zones. No row is UNTESTED, so none is written to."""
     holds, fails = (np.full(rows, YES if truth == each else NO) for each in (1, 0))
-    return Evidence(holds, fails, holds, np.zeros(rows, np.bool_)), np.full(rows, truth)
+    missing, excused = np.full(rows, np.isnan(truth)), np.zeros(rows, np.bool_)
+    return Evidence(holds, fails, holds, missing, excused), np.full(rows, truth)
 
 
 def _findings(decision: Decision) -> Ints:

@@ -12,7 +12,7 @@ from streamuncertain.core import Uncertain
 from streamuncertain.errors import InputError
 from streamuncertain.models.position import Position
 from streamuncertain.pipeline.stage import Scope
-from streamuncertain.pipeline.summaries import likeliest, spread
+from streamuncertain.pipeline.summaries import spread
 from streamuncertain.pipeline.values import Category, Number, Value
 from streamuncertain.rules import Expression, compile_expression
 from streamuncertain.rules.terms import Batches
@@ -112,7 +112,7 @@ def _shown(value: Value, unit: units.Unit | None, offset: float) -> Sequence[tup
             for lat, lon in zip(value.lat.tolist(), value.lon.tolist(), strict=True)
         ]
     if isinstance(value, Category):
-        labels, shares = likeliest(value, _DRAWS, spoken=True)
+        labels, shares = value.likeliest(_DRAWS, spoken=True)
         blanks = np.where(np.isnan(shares), "unknown", "none").tolist()
         return [(label or blank, "") for label, blank in zip(labels, blanks, strict=True)]
     assert isinstance(value, Uncertain)

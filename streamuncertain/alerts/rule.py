@@ -79,3 +79,7 @@ class Rule:
     fingerprint: str
     unplaced_zones: Sequence[str]
     """Those of its zones that have no place until they are marked."""
+    readings: Sequence[tuple[str, str]]
+    """Each source and variable that it rests on, also through stages."""
+    stages: Sequence[str]
+    """Those that it rests on."""

@@ -1,28 +1,43 @@
-"""Tests one rule on each frame, and raises the alert and its `.unknown`."""
+"""Tests one rule on each frame, and raises its alerts and their `.unknown`."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from streamuncertain.alerts.event import Memory
-from streamuncertain.alerts.evidence import Trial
-from streamuncertain.alerts.lifecycle import FIRED, LOST, REGAINED, Change, Timing
+from streamuncertain.alerts.event import AlertKey, AlertKind, Event, Stamped, State
+from streamuncertain.alerts.evidence import SequentialTests
+from streamuncertain.alerts.lifecycle import (
+    AlertState,
+    Change,
+    Doubt,
+    Finding,
+    Phase,
+    Timing,
+    Transition,
+)
 from streamuncertain.alerts.messages import percentage
 from streamuncertain.alerts.rule import Rule
-from streamuncertain.alerts.watch import Roster, Stamped, Watch
-from streamuncertain.core.arrays import Floats
-from streamuncertain.pipeline.batch import Batch, Records
-from streamuncertain.pipeline.join import Join, Stream
+from streamuncertain.alerts.saved import Saved
+from streamuncertain.alerts.watch import Watch
+from streamuncertain.core import Uncertain
+from streamuncertain.core.arrays import Bools, Floats
+from streamuncertain.pipeline.batch import Records
+from streamuncertain.pipeline.values import AWAITED, STUCK
 from streamuncertain.rules.terms import Batches
 from streamuncertain.times import spoken_duration
+
+RESUME_S = 5.0
+"""After a restart no timer ends for this long, so that messages held for us come first."""
 
 log = logging.getLogger("streamuncertain")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Assessment:
     """What one rule saw in one frame. `probability` is the SPRT's estimate; NaN where unknown."""
 
     records: Records
@@ -31,75 +46,169 @@ class Finding:
 
 
 class RuleWatch:
-    def __init__(
-        self, rule: Rule, streams: Mapping[str, Stream], roster: Roster, memories: Iterable[Memory]
-    ) -> None:
+    """One rule's alerts, for all of its devices."""
+
+    def __init__(self, rule: Rule, devices: Sequence[str] = ()) -> None:
         alert = rule.settings
-        timing = Timing(alert.for_s, alert.keep_firing_for, alert.unknown_after_s)
-        self._rule = rule
-        self._join = Join({name: streams[name] for name in rule.condition.streams})
-        self._watch = Watch(rule.name, rule.fingerprint, alert.severity, timing, roster, memories)
+        self.rule, self.devices = rule, devices
+        self.watch = Watch(Timing(alert.for_s, alert.keep_firing_for, alert.unknown_after_s))
+        self._standing: dict[int, tuple[Assessment, int]] = {}
+        """The record on which each running timer rests, for its message."""
 
-    def hear(self, batches: Mapping[str, Batch]) -> tuple[list[Stamped], Finding] | None:
-        if not (aligned := self._join.align(batches)):
-            return None
-        records, inputs = aligned
-        truth = self._rule.condition.term.evaluate(inputs)
-        trial = Trial(truth, len(records), self._rule.settings)
-        changes = self._watch.advance(records, trial.evidence, trial.test_raising)
-        finding = Finding(records, inputs, trial.probability)
-        try:
-            return self._events(changes, finding) if changes else [], finding
-        except Exception:  # The state has changed, so the events must go out, in any words.
-            log.exception("%s: its message could not be written.", self._rule.name)
-            names = [self._name(change) for change in changes]
-            return list(map(self._watch.event, names, changes, names)), finding
+    def restore(self, subject: int, saved: Mapping[str, Any], start_s: float) -> None:
+        state = AlertState(**{name: saved[name] for name in AlertState._fields if name in saved})
+        if state.phase == Phase.CLEARING:  # Nobody saw whether the good readings went on.
+            state = state._replace(phase=Phase.FIRING, finding=Finding.NOTHING, due_s=np.inf)
+        if state.due_s < start_s + RESUME_S:
+            still_stands = start_s + RESUME_S <= state.fresh_until_s
+            state = state._replace(due_s=start_s + RESUME_S if still_stands else np.inf)
+        self.watch.put(subject, state)
 
-    def _events(self, changes: Sequence[Change], finding: Finding) -> list[Stamped]:
-        inputs, chances = finding.inputs, finding.probability
-        rows = np.array([max(change.row, 0) for change in changes])
-        seen = {name: batch[rows] for name, batch in inputs.items()}
-        measured = self._rule.wording.measured(seen)
-        return [
-            self._silence(change)
-            if change.row < 0
-            else self._event(change, seen, place, measured[place], chances[change.row])
-            for place, change in enumerate(changes)
+    def hear(
+        self,
+        truth: Uncertain | float,
+        records: Records,
+        inputs: Batches,
+        is_unheard: Bools | None = None,
+        offset_s: float = 0.0,
+    ) -> tuple[list[Stamped], Assessment]:
+        """`truth` is the condition's value. `is_unheard` marks rows with a source out of touch."""
+        self.devices = records.devices
+        tests = SequentialTests(truth, len(records), self.rule.settings)
+        evidence = tests.evidence
+        if evidence.missing.any():
+            excused = self._has_status(inputs, AWAITED) | (
+                False if is_unheard is None else is_unheard
+            )
+            evidence = evidence._replace(excused=evidence.missing & excused)
+        changes, resting = self.watch.advance(
+            records.device, records, evidence, tests.test_raising, offset_s
+        )
+        assessment = Assessment(records, inputs, tests.probability)
+        events = self._events(changes, assessment)
+        if self._standing:
+            for subject in self._standing.keys() & records.device.tolist():
+                del self._standing[subject]
+        self._standing |= {subject: (assessment, row) for subject, row in resting.items()}
+        return events, assessment
+
+    def expire(self, until_s: float, offset_s: float = 0.0) -> list[Stamped]:
+        changes = self.watch.expire(until_s, offset_s)
+        events = self._events(changes, None)
+        for change in changes:
+            self._standing.pop(change.alert, None)
+        return events
+
+    def end(self, time_s: float, why: str, device: str | None = None) -> Iterator[Event]:
+        """Make its alerts quiet, or those of one device, and resolve any that were firing."""
+        for subject, state in list(self.watch.states.items()):
+            if device in (None, (key := self.key(subject)).device):
+                self.watch.put(subject)
+                self._standing.pop(subject, None)
+                yield from endings(key, self._saved_state(state), time_s, why)
+
+    def key(self, subject: int, kind: AlertKind = AlertKind.RULE) -> AlertKey:
+        return AlertKey(self.rule.name, kind, self.devices[subject])
+
+    def saved(self, subject: int) -> Saved:
+        key, state = self.key(subject), self.watch.states.get(subject)
+        kept = None if state is None else self._saved_state(state)
+        return Saved("alert", key.rule, key.device, self.rule.fingerprint, kept, key.zone)
+
+    def _saved_state(self, state: AlertState) -> dict[str, Any]:
+        return state._asdict() | {"severity": self.rule.settings.severity}
+
+    def _has_status(self, inputs: Batches, status: int) -> Bools:
+        """The rows at which some reading that the rule rests on has this status."""
+        found = np.zeros(len(next(iter(inputs.values()))), np.bool_)
+        for source, variable in self.rule.readings:
+            if source in inputs and (measurement := inputs[source].measurements.get(variable)):
+                found |= measurement.status == status
+        return found
+
+    def _events(self, changes: Sequence[Change], latest: Assessment | None) -> list[Stamped]:
+        """Measurements are put in words together, for all changes that rest on one batch."""
+        events = list[Stamped]()
+        grounds = [
+            (latest, change.row) if change.row >= 0 else self._standing.get(change.alert, (None, 0))
+            for change in changes
         ]
+        for _, group in groupby(range(len(changes)), lambda place: id(grounds[place][0])):
+            places = list(group)
+            assessment, rows = grounds[places[0]][0], [grounds[place][1] for place in places]
+            own = [changes[place] for place in places]
+            texts = self._messages(own, assessment, rows)
+            events += map(self._stamped, own, texts, [assessment] * len(own), rows)
+        return events
 
-    def expire(self, until_s: float) -> list[Stamped]:
-        return [self._silence(change) for change in self._watch.expire(until_s)]
+    def _messages(
+        self, changes: Sequence[Change], assessment: Assessment | None, rows: Sequence[int]
+    ) -> list[str]:
+        names = [self._key_of(change).name for change in changes]
+        if assessment is None:
+            return [f"{name}: by the last reading before the restart" for name in names]
+        try:
+            seen = {name: batch[np.array(rows)] for name, batch in assessment.inputs.items()}
+            measured, chances = self.rule.wording.measured(seen), assessment.probability[rows]
+            return [
+                self._message(change, seen, place, measured[place], chances[place])
+                for place, change in enumerate(changes)
+            ]
+        except Exception:  # The state has changed, so the events must go out, in any words.
+            log.exception("%s: its message could not be written.", self.rule.name)
+            return names
 
-    def memories(self) -> list[Memory]:
-        return [self._watch.memory(device) for device in self._watch.unsaved()]
-
-    def _name(self, change: Change) -> str:
-        return self._rule.name + ".unknown" * (change.what in (LOST, REGAINED))
-
-    def _silence(self, change: Change) -> Stamped:
-        name, sources = self._name(change), " or ".join(sorted(self._join.stream.pace))
-        return self._watch.event(name, change, f"{name}: cannot tell, with no data from {sources}")
-
-    def _event(
+    def _message(
         self, change: Change, seen: Batches, place: int, measured: str, chance: float
-    ) -> Stamped:
-        rule, wording, name = self._rule, self._rule.wording, self._name(change)
+    ) -> str:
+        rule, wording, key = self.rule, self.rule.wording, self._key_of(change)
         if np.isnan(chance):
             lasted = spoken_duration(rule.settings.unknown_after_s)
             cause = f"the data has been missing or too poor to tell for {lasted}: {measured}"
-            if unplaced := [zone for zone in rule.unplaced_zones if zone not in _marks(seen)]:
+            marks = next(iter(seen.values())).marks
+            if unplaced := [zone for zone in rule.unplaced_zones if zone not in marks]:
                 cause = f"the zone {unplaced[0]} has no place yet; give it one with `mark`"
-            return self._watch.event(name, change, f"{name}: {cause}")
-
-        message = f"{name}: {wording.verdict(measured, chance)}"
-        if change.what == FIRED:
-            device = self._watch.devices[change.device]
-            message = wording.firing(seen, place, measured, device, chance)
-        elif change.what == LOST:
+            elif self._has_status(seen, STUCK)[place]:
+                cause = "a probe that used to vary keeps repeating one value, and may be stuck"
+            return f"{key.name}: {cause}"
+        if change.transition == Transition.FIRED:
+            return wording.firing(seen, place, measured, key.device, chance)
+        message = f"{key.name}: {wording.verdict(measured, chance)}"
+        if change.transition == Transition.BECAME_UNKNOWN:
             needed = percentage(rule.settings.probability)
             message += f": more likely than not, but too unsure to reach a steady {needed}"
-        return self._watch.event(name, change, message, round(float(chance), 4))
+        return message
+
+    def _key_of(self, change: Change) -> AlertKey:
+        is_own = change.transition in (Transition.FIRED, Transition.RESOLVED)
+        return self.key(change.alert, AlertKind.RULE if is_own else AlertKind.UNKNOWN)
+
+    def _stamped(
+        self, change: Change, message: str, assessment: Assessment | None, row: int
+    ) -> Stamped:
+        begins = change.transition in (Transition.FIRED, Transition.BECAME_UNKNOWN)
+        state: State = "firing" if begins else "resolved"
+        chance = float(assessment.probability[row]) if assessment else np.nan
+        instant, rank = round(change.elapsed_s * 1000), -1
+        if assessment and not change.by_clock:
+            records = assessment.records
+            instant = int(records.identity[row])
+            rank = row - int(records.clock_s.searchsorted(change.clock_s))
+        event = Event.of(
+            self._key_of(change),
+            state,
+            round(change.time_s, 6) if change.by_clock else change.time_s,
+            self.rule.settings.severity,
+            message,
+            instant,
+            None if np.isnan(chance) else round(chance, 4),
+        )
+        return Stamped(change.clock_s, rank, event)
 
 
-def _marks(batches: Batches) -> Mapping[str, object]:
-    return next(iter(batches.values())).marks
+def endings(key: AlertKey, saved: Mapping[str, Any], time_s: float, why: str) -> Iterator[Event]:
+    """Resolves whatever a saved alert has firing, for a reason other than evidence."""
+    is_firing, is_unknown = saved["phase"] >= Phase.FIRING, saved["doubt"] == Doubt.UNKNOWN
+    for kind in [AlertKind.RULE] * is_firing + [AlertKind.UNKNOWN] * is_unknown:
+        ended = key._replace(kind=kind)
+        yield Event.of(ended, "resolved", time_s, saved["severity"], f"{ended.name}: {why}")

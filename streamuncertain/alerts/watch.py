@@ -1,131 +1,101 @@
-"""One alert across all of its devices: turns changes of state into events and memories."""
+"""The states of all of one rule's alerts. One that is quiet has none, and costs nothing."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from streamuncertain.alerts import lifecycle
-from streamuncertain.alerts.event import Event, Memory, Severity, State, event_id
-from streamuncertain.alerts.lifecycle import (
-    FIRING,
-    FRESH_UNTIL,
-    PENDING_SINCE,
-    QUIET,
-    TIME,
-    UNKNOWN,
-    Change,
-    Evidence,
-    Timing,
-)
-from streamuncertain.core.arrays import Floats, Ints
-from streamuncertain.pipeline.batch import Records, grown
+from streamuncertain.alerts.lifecycle import STATE, AlertState, Change, Evidence, Timing
+from streamuncertain.core.arrays import Ints
+from streamuncertain.pipeline.batch import Records, Table
 
 _FIRST_ALLOWANCE = 8
-_REMEMBERED = slice(FIRING, PENDING_SINCE + 1)
-
-
-class Stamped(NamedTuple):
-    """An event, with what orders it among the others of its frame."""
-
-    clock_s: float
-    rank: int
-    event: Event
-
-
-class Roster(NamedTuple):
-    """A stream's devices, and when each must be heard from, at the start of a run."""
-
-    devices: Sequence[str]
-    due_s: Floats
+_QUIET = AlertState()
 
 
 class Watch:
-    def __init__(
-        self,
-        name: str,
-        fingerprint: str,
-        severity: Severity,
-        timing: Timing,
-        roster: Roster,
-        memories: Iterable[Memory],
-    ) -> None:
-        self.name, self._fingerprint, self._severity = name, fingerprint, severity
-        self._timing, self.devices = timing, roster.devices
-        self.states = np.tile(QUIET, (len(roster.due_s), 1))
-        self.states[:, FRESH_UNTIL] = roster.due_s
-        self._fresh_until_s = -np.inf
-        self._events: Counter[tuple[str, int]] = Counter()
-        self._unsaved: set[int] = set()
-        numbers = {device: number for number, device in enumerate(self.devices)}
-        for memory in memories:
-            assert memory.state is not None
-            state, since_s = (
-                self.states[numbers[memory.device]],
-                memory.state.get("pending_since_s"),
-            )
-            state[[FIRING, UNKNOWN]] = memory.state["firing"], memory.state["unknown"]
-            if since_s is not None:
-                state[[PENDING_SINCE, TIME]] = since_s
+    """Alerts are told apart by a number, their subject: for most rules, the device's index."""
+
+    def __init__(self, timing: Timing) -> None:
+        self._timing = timing
+        self.states: dict[int, AlertState] = {}
+        self._timed: set[int] = set()
+        self._next_due_s = np.inf
+        self._touched: set[int] = set()
+        self._has_turned = False
 
     def advance(
-        self, records: Records, evidence: Evidence, test: Callable[[Ints], None] | None = None
-    ) -> list[Change]:
-        """`test` fills in `evidence.raises` for some rows.
+        self,
+        subject: Ints,
+        records: Records,
+        evidence: Evidence,
+        test: Callable[[Ints], None],
+        offset_s: float = 0.0,
+    ) -> tuple[list[Change], dict[int, int]]:
+        """The changes, with a subject as their `alert`; and the row on which each timer now rests.
 
-        Only rows met while not firing need that test, and which those are depends on its results.
-        So walk through the batch, test a few rows that the walk wanted, and walk again.
+        `test` fills in `evidence.raises` for some rows. Only rows met while not firing need it,
+        and which those are depends on its results. So walk through the batch, test a few rows
+        that the walk wanted, and walk again.
         """
-        before, allowance = grown(self.states, len(records.devices), QUIET), _FIRST_ALLOWANCE
+        stirred = set(subject[~evidence.is_safe()].tolist())
+        if len(self.states) < len(subject):
+            stirred.update(self.states)
+        else:
+            stirred.update(self.states.keys() & subject.tolist())
+        if not stirred or not len(rows := np.flatnonzero(np.isin(subject, list(stirred)))):
+            return [], {}
+        subjects, alert = np.unique(subject[rows], return_inverse=True)
+        before, allowance = self._table(subjects.tolist()), _FIRST_ALLOWANCE
         while True:
             after, changes, wanted = lifecycle.advance(
-                before, self._timing, records, evidence, allowance
+                before, self._timing, alert, rows, records, offset_s, evidence, allowance
             )
             if not len(wanted):
                 break
-            assert test is not None
             test(wanted)
             allowance *= 4
-        # Compared bit for bit, so that a stopped timer equals itself.
-        differs = before[:, _REMEMBERED].view(np.int64) != after[:, _REMEMBERED].view(np.int64)
-        self._unsaved.update(differs.nonzero()[0].tolist())
-        self.states = after
-        self._fresh_until_s = min(self._fresh_until_s, records.fresh_until_s.min())
-        return changes
+        latest = np.empty(len(subjects), np.int64)
+        latest[alert] = rows
+        is_timed = after["due_s"] < np.inf
+        resting = dict(zip(subjects[is_timed].tolist(), latest[is_timed].tolist(), strict=True))
+        return self._keep(subjects.tolist(), after, changes), resting
 
-    def expire(self, until_s: float) -> list[Change]:
-        if until_s <= self._fresh_until_s:
+    def expire(self, until_s: float, offset_s: float = 0.0) -> list[Change]:
+        """End the timers that run out before `until_s`, with no record."""
+        if until_s <= self._next_due_s:
             return []
-        changes = lifecycle.expire(self.states, self._timing, until_s)
-        waiting = self.states[:, UNKNOWN] == 0
-        self._fresh_until_s = self.states[waiting, FRESH_UNTIL].min(initial=np.inf)
-        self._unsaved.update(change.device for change in changes)
+        subjects = sorted(each for each in self._timed if self.states[each].due_s < until_s)
+        states = self._table(subjects)
+        changes = lifecycle.expire(states, self._timing, until_s, offset_s)
+        changes = self._keep(subjects, states, changes)
+        self._next_due_s = min((self.states[each].due_s for each in self._timed), default=np.inf)
         return changes
 
-    def event(
-        self, alert: str, change: Change, message: str, probability: float | None = None
-    ) -> Stamped:
-        device = self.devices[change.device]
-        state: State = "firing" if change.what in (lifecycle.FIRED, lifecycle.LOST) else "resolved"
-        # The count keeps ids apart when a device's clock stands still or goes back.
-        self._events[alert, change.device] += 1
-        count = self._events[alert, change.device]
-        identity = event_id(alert, device, state, round(change.time_s * 1000), count)
-        event = Event(
-            identity, change.time_s, alert, state, self._severity, probability, device, message
-        )
-        return Stamped(change.clock_s, change.rank, event)
+    def is_timed(self, subject: int) -> bool:
+        return subject in self._timed
 
-    def unsaved(self, also: Iterable[int] = ()) -> list[int]:
-        """The devices whose state has changed since the last call."""
-        devices, self._unsaved = sorted(self._unsaved.union(also)), set()
-        return devices
+    def put(self, subject: int, state: AlertState = _QUIET) -> None:
+        before = self.states.pop(subject, _QUIET)
+        if state.phase or state.doubt:
+            self.states[subject] = state
+        elif before is _QUIET:
+            return
+        (self._timed.add if state.due_s < np.inf else self._timed.discard)(subject)
+        self._next_due_s = min(self._next_due_s, state.due_s)
+        self._touched.add(subject)
+        self._has_turned |= (before.phase, before.finding) != (state.phase, state.finding)
 
-    def memory(self, device: int, **more: Any) -> Memory:
-        firing, unknown, since_s = self.states[device, _REMEMBERED].tolist()
-        if not np.isnan(since_s):
-            more["pending_since_s"] = since_s
-        state = {"firing": bool(firing), "unknown": bool(unknown), "severity": self._severity}
-        kept = state | more if firing or unknown or more else None
-        return Memory(self.name, self.devices[device], self._fingerprint, kept)
+    def take_touched(self) -> tuple[set[int], bool]:
+        """The subjects changed since the last call, and whether by more than passing time."""
+        touched = self._touched, self._has_turned
+        self._touched, self._has_turned = set(), False
+        return touched
+
+    def _table(self, subjects: Iterable[int]) -> Table:
+        return np.array([self.states.get(each, _QUIET) for each in subjects], STATE)
+
+    def _keep(self, subjects: list[int], states: Table, changes: list[Change]) -> list[Change]:
+        for subject, state in zip(subjects, states.tolist(), strict=True):
+            self.put(subject, AlertState._make(state))
+        return [change._replace(alert=subjects[change.alert]) for change in changes]

@@ -35,16 +35,19 @@ class Tally:
 
     def __init__(self, plan: Plan) -> None:
         self._records = dict.fromkeys(plan.sources, 0)
+        self._unused = {name: Counter[str]() for name in plan.sources}
         self._fired = 0
 
     def __call__(self, judgement: Judgement) -> None:
-        for name, readings in judgement.frame.arrivals.readings.items():
-            self._records[name] += len(readings)
+        for name, news in judgement.frame.news.items():
+            self._records[name] += news.count
+            self._unused[name] = news.unused
         self._fired += sum(event.state == "firing" for event in judgement.outcome.events)
 
     def report(self, rejected: Mapping[str, Counter[str]]) -> None:
         for name, count in self._records.items():
-            unused = ", ".join(f"{n:,} {reason}" for reason, n in rejected[name].most_common() if n)
+            counts = (rejected[name] + self._unused[name]).most_common()
+            unused = ", ".join(f"{n:,} {reason}" for reason, n in counts)
             log.info("%s: %s%s", name, counted(count, "record"), unused and f"; not used: {unused}")
         log.info("%s fired.", counted(self._fired, "alert"))
 

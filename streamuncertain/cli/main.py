@@ -28,7 +28,10 @@ COMMANDS = {
     "simulate": "Play a log on a pseudo-terminal.",
     "calibrate": "Fit a device's noise from a still recording.",
     "mark": "Centre a zone on the present position.",
-    "ack": "Acknowledge an alert.",
+    "ack": "Acknowledge an alert, or snooze it.",
+    "disarm": "Stop an alert of a running config.",
+    "arm": "Resume an alert that was disarmed.",
+    "forget": "Retire a device, so that it is no longer missed.",
     "test-sinks": "Send a test notification to each sink.",
     "infer": "Solve a Bayesian network or a pGCL program exactly.",
 }

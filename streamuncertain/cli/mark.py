@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from streamuncertain.cli.options import config_argument, echo_reply, format_option, state_option
+from streamuncertain.cli.control import ask
+from streamuncertain.cli.options import config_argument, format_option, state_option
 
 
 @click.command("mark")
@@ -20,8 +21,4 @@ def command(
 
     The mark survives a restart. ZONE may be left out if only one circle could be meant.
     """
-    from streamuncertain.delivery.inbox import ask
-    from streamuncertain.delivery.store import default_state_path
-
-    request = {"command": "mark", "zone": zone, "source": source}
-    echo_reply(ask(state or default_state_path(config), request), output_format)
+    ask(config, state, output_format, "mark", zone=zone, source=source)

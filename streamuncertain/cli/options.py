@@ -1,11 +1,12 @@
 """Arguments and options that several commands share."""
 
-import json
 import math
 import os
 from pathlib import Path
 
 import click
+
+from streamuncertain.errors import InputError
 
 PATH = click.Path(path_type=Path)
 
@@ -31,8 +32,14 @@ class OutputFile(click.Path):
         return path
 
 
-def echo_reply(text: str, output_format: str) -> None:
-    click.echo(json.dumps({"message": text}) if output_format == "json" else text)
+def duration(text: str) -> float:
+    """As an option's type: `10 min`, in seconds."""
+    from streamuncertain import units
+
+    try:
+        return positive_number(str(units.parse_quantity(text, units.TIME).difference))
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 config_argument = click.argument("config", type=PATH)

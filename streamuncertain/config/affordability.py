@@ -8,8 +8,9 @@ import numpy as np
 from streamuncertain.core import Uncertain
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.batch import Batch
+from streamuncertain.pipeline.devices import records_of
 from streamuncertain.pipeline.driver import Driver, Readings
-from streamuncertain.pipeline.register import Register
+from streamuncertain.pipeline.values import Measurement
 from streamuncertain.rules import Expression, streams_in
 from streamuncertain.rules.given import MOST_TRIALS, trials_for
 from streamuncertain.rules.syntax import parse
@@ -57,8 +58,12 @@ def _fewest_trials(evidence: Term, sources: Mapping[str, Driver]) -> float:
     for name in streams_in(evidence.text):
         read = zip(variables, grid, strict=True)
         columns = {v.partition(".")[2]: values for v, values in read if v.startswith(f"{name}.")}
-        records = Register(name).enter(Readings(time_s, time_s, columns))
-        batches[name] = Batch(records, sources[name].estimator(name)(records, columns))
+        records = records_of(name, Readings(time_s, time_s, columns))
+        batches[name] = Batch(
+            records,
+            sources[name].estimator(name)(records, columns),
+            measurements={variable: Measurement.of(each) for variable, each in columns.items()},
+        )
     truth = evidence.evaluate(batches)
     assert isinstance(truth, Uncertain)
     return float(trials_for(truth).min())

@@ -1,8 +1,9 @@
 """A YAML file's content, with the line of every key, and what was found wrong in it."""
 
+import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,9 @@ class Mistakes(InputError):
 class Document:
     """`data` has each `${NAME}` replaced from the environment; `unset` lists where none was."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, data: Mapping[str, Any] | None = None) -> None:
+        """With `data`, that stands for the file's content, and mistakes have no line."""
+        self.path, self._has_lines = path, data is None
         self.unset: list[tuple[Keys, str]] = []
         self._secrets: dict[str, str] = {}
         self._mistakes: list[InputError] = []
@@ -54,8 +56,11 @@ class Document:
         self._mistyped: dict[Keys, tuple[str, str]] = {}
         """For a key that may hold a secret: how to show it, and how to mend it."""
         self._values = 0
-        with open_bytes(path) as stream:
-            content = stream.read(LARGEST_BYTES + 1)
+        if data is None:
+            with open_bytes(path) as stream:
+                content = stream.read(LARGEST_BYTES + 1)
+        else:
+            content = json.dumps(data, default=str, ensure_ascii=False, indent=0).encode()
         if len(content) > LARGEST_BYTES:
             remedy = "Is it the right file? Many zones belong in a GeoJSON file."
             raise InputError(
@@ -90,7 +95,8 @@ class Document:
         texts = [f"{name}{joint}{cause}" if name else cause, remedy]
         for secret, variable in self._secrets.items():
             texts = [text.replace(secret, f"${{{variable}}}") for text in texts]
-        self._mistakes.append(InputError(texts[0], texts[1], self.path, self._line(keys)))
+        line = self._line(keys) if self._has_lines else None
+        self._mistakes.append(InputError(texts[0], texts[1], self.path, line))
 
     def complain_unset(self, keys: Keys, variable: str) -> None:
         cause = f"the environment variable {variable} is not set."

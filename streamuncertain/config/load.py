@@ -1,9 +1,8 @@
 """Reads a config and checks all of it, so that every mistake is reported at once."""
 
-import hashlib
-import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from streamuncertain.alerts.rule import Alert, Rule
 from streamuncertain.alerts.sinks.sink import Sink
 from streamuncertain.config.affordability import check_affordable
 from streamuncertain.config.document import Document
+from streamuncertain.config.fingerprints import Grounds
 from streamuncertain.config.plan import Plan
 from streamuncertain.config.validation import checking, lower_keys, validate, validate_plugin
 from streamuncertain.config.zones import ZoneSettings
@@ -23,16 +23,23 @@ from streamuncertain.pipeline.stage import Scope, Stage
 from streamuncertain.pipeline.values import Condition, Kinds, Number
 from streamuncertain.rules import Expression, compile_expression
 from streamuncertain.rules.syntax import parse
-from streamuncertain.settings import Settings, check_name, find_plugin
+from streamuncertain.settings import check_name, find_plugin
 
 SECTIONS = ("sources", "stages", "zones", "alerts", "sinks")
 
 log = logging.getLogger("streamuncertain")
 
 
-def load_config(path: Path | str, live: bool = True) -> Plan:
-    """Check a config. Unless it is to run `live`, the secrets for its connections may be unset."""
-    return _Loader(Document(Path(path)), live).load()
+Config = str | PathLike[str] | Mapping[str, Any]
+
+
+def load_config(path: Config, live: bool = True) -> Plan:
+    """Check a config, from a file or a dict.
+
+    Unless it is to run `live`, the secrets for its connections may be unset.
+    """
+    document = Document(Path("config"), path) if isinstance(path, Mapping) else Document(Path(path))
+    return _Loader(document, live).load()
 
 
 class _Loader:
@@ -46,8 +53,8 @@ class _Loader:
         self._streams: dict[str, Stream] = {}
         self._kinds: dict[str, Kinds] = {}
         self._zones: dict[str, Zone] = {}
-        self._files: dict[tuple[str, str], list[str]] = {}
-        self._scope = Scope(self._kinds, self._zones)
+        self._grounds = Grounds(self._sources, self._stages, self._kinds)
+        self._scope = Scope(self._kinds, self._zones, self._sources)
         self._declared = [*self._sections["sources"], *self._sections["stages"]]
         self._handle_unset()
 
@@ -56,7 +63,7 @@ class _Loader:
             if settings := validate(self._document, ZoneSettings, data, "zones", name):
                 with checking(self._document, "zones", name):
                     self._zones[name] = settings.build(name)
-                    self._files["zones", name] = _file_digests(settings)
+                    self._grounds.note("zones", name, data, settings)
         for name, data in self._sections["sources"].items():
             self._load_source(name, data)
         self._load_stages()
@@ -67,8 +74,17 @@ class _Loader:
         }
         sinks = self._load_sinks()
         self._document.check()
-        path = self._document.path
-        return Plan(path, self._sources, self._stages, self._streams, self._zones, rules, sinks)
+        return Plan(
+            self._document.path,
+            self._sources,
+            self._stages,
+            self._streams,
+            self._zones,
+            rules,
+            sinks or {"console": find_plugin(Sink, "console")()},
+            has_own_sinks=bool(sinks),
+            stage_fingerprints={name: self._grounds.of_stage(name) for name in self._stages},
+        )
 
     def _handle_unset(self) -> None:
         for keys, variable in self._document.unset:
@@ -121,7 +137,8 @@ class _Loader:
         if self._streams.keys() >= set(stage.inputs()):
             inputs = [self._streams[each] for each in stage.inputs()]
             self._add_stream(name, Stream.over(inputs, stage.variables(self._scope)))
-            self._stages[name], self._files["stages", name] = stage, _file_digests(stage)
+            self._stages[name] = stage
+            self._grounds.note("stages", name, self._sections["stages"][name], stage)
 
     def _load_rule(self, name: str, data: Any) -> Rule | None:
         document, keys = self._document, ("alerts", name)
@@ -141,9 +158,11 @@ class _Loader:
         with checking(document, *keys, "message"):
             wording = Wording(name, condition, alert.message, self._scope)
             unplaced = [zone for zone in condition.zones if not self._zones[zone].outline()]
-            return Rule(
-                name, alert, condition, wording, self._fingerprint(alert, condition), unplaced
-            )
+            behind = self._grounds.behind(condition.variables)
+            readings = [variable for variable in behind if variable[0] in self._sources]
+            stages = sorted({stream for stream, _ in behind} & self._stages.keys())
+            fingerprint = self._grounds.of_rule(alert, condition)
+            return Rule(name, alert, condition, wording, fingerprint, unplaced, readings, stages)
         return None
 
     def _condition(self, text: str) -> Expression | None:
@@ -159,41 +178,10 @@ class _Loader:
         check_affordable(condition, self._sources)
         return condition
 
-    def _fingerprint(self, alert: Alert, condition: Expression) -> str:
-        parts = [("zones", name) for name in condition.zones]
-        parts += [("stages", name) for name in sorted(self._upstream(condition.streams))]
-        sources = {source for name in condition.streams for source in self._streams[name].sources}
-        meaning = (
-            [
-                (node.word, repr(node.quantity), len(node.operands))
-                for node in condition.tree.walk()
-            ],
-            (alert.probability, alert.clear_below, alert.for_s),
-            [
-                (self._sections[section][name], self._files[section, name])
-                for section, name in parts
-            ],
-            {
-                f"{name}.{key}": value
-                for name in sources
-                for key, value in self._sections["sources"][name].items()
-                if key not in CONNECTION_SETTINGS | {"driver", "stale_after"}
-            },
-        )
-        return _digest(json.dumps(meaning, sort_keys=True, default=str).encode())
-
-    def _upstream(self, names: Iterable[str]) -> set[str]:
-        stages, unseen = set(), set(names)
-        while unseen:
-            if (name := unseen.pop()) in self._stages and name not in stages:
-                stages.add(name)
-                unseen.update(self._stages[name].inputs())
-        return stages
-
     def _load_sinks(self) -> dict[str, Sink]:
         alerts = [
             *self._sections["alerts"],
-            *(f"{name}.stale" for name in self._sections["sources"]),
+            *(f"{name}.{kind}" for name in self._sections["sources"] for kind in ("stale", "full")),
         ]
         sinks = {}
         for name, data in self._sections["sinks"].items():
@@ -201,16 +189,7 @@ class _Loader:
                 with checking(self._document, "sinks", name):
                     sink.check(alerts)
                     sinks[name] = sink
-        return sinks or {"console": find_plugin(Sink, "console")()}
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.blake2b(content, digest_size=12).hexdigest()
-
-
-def _file_digests(settings: Settings) -> list[str]:
-    paths = (each for each in vars(settings).values() if isinstance(each, Path) and each.is_file())
-    return [_digest(path.read_bytes()) for path in paths]
+        return sinks
 
 
 def _sections(document: Document) -> dict[str, dict[str, Any]]:

@@ -1,11 +1,14 @@
 """A config that has passed every check."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from streamuncertain.alerts.event import SEVERITIES, Severity
 from streamuncertain.alerts.rule import Rule
 from streamuncertain.alerts.sinks.sink import Sink
+from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.driver import Driver
 from streamuncertain.pipeline.join import Stream
@@ -25,11 +28,38 @@ class Plan:
     zones: Mapping[str, Zone]
     rules: Mapping[str, Rule]
     sinks: Mapping[str, Sink]
+    has_own_sinks: bool = False
+    """If not, `sinks` has the console alone."""
+    stage_fingerprints: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def scope(self) -> Scope:
-        return Scope({name: stream.kinds for name, stream in self.streams.items()}, self.zones)
+        kinds = {name: stream.kinds for name, stream in self.streams.items()}
+        return Scope(kinds, self.zones, self.sources)
 
     def stream_of(self, rule: Rule) -> Stream:
         """The records at which a rule is tested."""
         return Stream.over([self.streams[name] for name in rule.condition.streams], {})
+
+    def rules_on(self, source: str) -> list[Rule]:
+        """Those that cannot tell without it."""
+        return [
+            rule
+            for rule in self.rules.values()
+            if any(source in self.streams[name].sources for name in rule.condition.streams)
+        ]
+
+    def severity_of(self, source: str) -> Severity:
+        """Losing a source is as grave as the gravest alert that needs it, or else a warning."""
+        severities = (rule.settings.severity for rule in self.rules_on(source))
+        return max([SEVERITIES[1], *severities], key=SEVERITIES.index)
+
+    def recheck_s(self, source: str) -> float:
+        """How often the stages on a source need a row while one of its devices is silent."""
+        stages = (each for n, each in self.stages.items() if source in self.streams[n].pace)
+        return min((stage.recheck_s for stage in stages), default=math.inf)
+
+    def check_stream(self, name: str) -> None:
+        if name not in self.streams:
+            cause = f"there is no source or stage named {name}."
+            raise InputError(cause, did_you_mean(name, self.streams), self.path)

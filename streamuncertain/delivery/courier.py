@@ -11,9 +11,8 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from streamuncertain.alerts.event import Event
+from streamuncertain.alerts.event import AlertKind, Event
 from streamuncertain.alerts.sinks.sink import Send, Sink, Undelivered
-from streamuncertain.delivery.routing import UNDELIVERED
 from streamuncertain.errors import InputError
 
 MOST_WAITING = 100_000
@@ -87,7 +86,7 @@ class Courier:
             lost = f"{event.alert} {event.state} was NOT DELIVERED: {failure.reason}"
             _log.error("%s: %s. Giving up on event %s.", self._name, lost, event.id)
             self._move_on()
-            if event.alert != UNDELIVERED:  # Or two sinks could accuse each other for ever.
+            if event.key.kind != AlertKind.UNDELIVERED:  # Or two sinks could accuse each other.
                 self._report(self._name, lost)
             return
         if self._failures == 1:

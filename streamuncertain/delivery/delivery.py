@@ -4,28 +4,33 @@ Memory holds the working copy and the state file follows it, so a full disk sile
 """
 
 import itertools
+import json
 import logging
 import math
+import platform
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
 
 import trio
 
-from streamuncertain.alerts.event import Event, Memory, Outcome, event_id
+from streamuncertain.alerts.event import PIPELINE, AlertKey, AlertKind, Event, State, event_id
+from streamuncertain.alerts.saved import Saved, to_json
 from streamuncertain.alerts.sinks.console import Console, line, printable
 from streamuncertain.alerts.sinks.heartbeat import Heartbeat
 from streamuncertain.alerts.sinks.sink import Sink, Undelivered
 from streamuncertain.delivery.courier import Courier, attempt
-from streamuncertain.delivery.inbox import Inbox
-from streamuncertain.delivery.routing import UNDELIVERED, OpenAlert, Router
-from streamuncertain.delivery.store import Store, damage_reported, open_store
+from streamuncertain.delivery.outcome import Outcome
+from streamuncertain.delivery.routing import OpenAlert, Router
+from streamuncertain.delivery.store import Store, damage_reported, open_store, row_key
 from streamuncertain.errors import InputError
+from streamuncertain.times import spoken_duration
 
-UNSAVED = "pipeline.unsaved"
+UNSAVED = AlertKey(PIPELINE, AlertKind.UNSAVED)
+CHECKPOINT_S = 10.0
 TICK_S = 0.5
 DRAIN_S = 3.0
 ALIVE_WITHIN_S = 10.0
@@ -34,16 +39,23 @@ BEAT_AGAIN_S = 10.0
 _log = logging.getLogger("streamuncertain")
 
 
+def undelivered(sink: str) -> AlertKey:
+    return AlertKey(PIPELINE, AlertKind.UNDELIVERED, sink)
+
+
 class Delivery:
+    """Commits each outcome to the state file, and keeps a courier going for each sink."""
+
     def __init__(
         self,
         sinks: Mapping[str, Sink],
         store: Store,
-        inbox: Inbox,
         repeat_s: Mapping[str, float],
         clock: Callable[[], float],
     ) -> None:
-        self._store, self._inbox, self._clock = store, inbox, clock
+        self._store, self._clock = store, clock
+        self.identity = event_id(platform.node(), str(store.path))[:12]
+        """Tells this state file from every other, for a broker to know us by."""
         self._heartbeats = {name: s for name, s in sinks.items() if isinstance(s, Heartbeat)}
         sinks = {name: sink for name, sink in sinks.items() if name not in self._heartbeats}
         self._router = Router(sinks, repeat_s, store.firing)
@@ -51,9 +63,15 @@ class Delivery:
             name: Courier(name, sink, self._settle, self._report) for name, sink in sinks.items()
         }
         self._committed_s = -math.inf
-        self._unsynced = trio.Event()
+        self._unsynced, self._next_sync = trio.Event(), trio.Event()
         self._disk_failed = False
-        self.memories = [Memory(**saved) for saved in store.memories.take_found().values()]
+        found = (Saved(**each) for each in store.memories.take_found().values())
+        self._state = {each.key: each for each in found}
+        self._unwritten: dict[tuple[str, ...], Saved] = {}
+        self._flushed_s = -math.inf
+        if store.was_lost:
+            clock_state = {"watermark_s": clock(), "offset_s": 0.0, "was_lost": True}
+            self._note([Saved("clock", "", state=clock_state)])
 
         backlog = store.outbox.take_found()
         self._numbers = itertools.count(max(backlog, default=0) + 1)
@@ -67,55 +85,58 @@ class Delivery:
         # The sink may have been mended since. If it has not, its next failure is then news.
         for event in (alert.event for alert in self.open_alerts()):
             courier = self._couriers.get(event.device)
-            if event.alert == UNDELIVERED and not (courier and courier.waiting):
+            if event.key.kind == AlertKind.UNDELIVERED and not (courier and courier.waiting):
                 text = f"{event.device}: nothing is waiting after a restart"
-                self._announce(UNDELIVERED, event.device, "resolved", text)
+                self._announce(event.key, "resolved", text)
         self._save()
 
     async def commit(self, outcome: Outcome) -> None:
         """Waits for neither a sink nor the disk. Each call also shows the pipeline to be alive."""
         self._committed_s = trio.current_time()
-        if not (outcome.events or outcome.memories):
-            return
-        for memory in outcome.memories:
-            key = event_id(memory.alert, memory.device)
-            if memory.state is None:
-                self._store.memories.remove(key)
+        self._note([*outcome.saved, *outcome.checkpoints])
+        if outcome.events or outcome.saved or self._committed_s - self._flushed_s > CHECKPOINT_S:
+            for event in outcome.events:
+                self._post(event)
+            self.flush()  # No courier has run since: nothing above awaits.
+            await trio.lowlevel.checkpoint()
+
+    def flush(self) -> None:
+        """Write all that has been committed, checkpoints too."""
+        for key, saved in self._unwritten.items():
+            if saved.state is None:
+                self._store.memories.remove(row_key(key))
             else:
-                self._store.memories.put(key, vars(memory) | {"state": dict(memory.state)})
-        for event in outcome.events:
-            self._post(event)
-        self._save()  # No courier has run since: nothing above awaits.
-        await trio.lowlevel.checkpoint()
+                self._store.memories.put(row_key(key), vars(saved))
+        self._unwritten, self._flushed_s = {}, trio.current_time()
+        self._save()
+
+    async def synced(self) -> None:
+        """Wait until what has been written would outlast a power cut, if the disk allows."""
+        self._unsynced.set()
+        await self._next_sync.wait()
+
+    def saved(self) -> list[Saved]:
+        """The pipeline's whole state, as a new run would find it."""
+        return [
+            Saved(**each) for each in json.loads(to_json(list(map(vars, self._state.values()))))
+        ]
 
     def open_alerts(self) -> list[OpenAlert]:
         return sorted(self._router.firing.values(), key=lambda alert: alert.since_s)
 
-    def acknowledge(self, alert: str | None, device: str | None = None) -> str:
+    def acknowledge(
+        self,
+        alert: str | None,
+        device: str | None = None,
+        zone: str | None = None,
+        for_s: float | None = None,
+    ) -> str:
         """End the reminders and escalation of an alert, or of all. Says what was done."""
-        events = self._router.acknowledge(alert, device)
+        events = self._router.acknowledge(alert, device, zone, for_s and self._clock() + for_s)
         self._save()
-        lines = [printable(f"Acknowledged {event.alert} [{event.device}].") for event in events]
+        span = f" for {spoken_duration(for_s)}" if for_s else ""
+        lines = [printable(f"Acknowledged {each.alert} [{each.device}]{span}.") for each in events]
         return "\n".join(lines) or "Nothing is firing."
-
-    def requests(self) -> list[dict[str, Any]]:
-        """What other terminals have asked since the last call. Each awaits an `answer`."""
-        others = []
-        for request in self._inbox.requests():
-            if request.get("command") != "ack":
-                others.append(request)
-                continue
-            try:
-                done = self.acknowledge(request.get("alert"), request.get("device"))
-            except InputError as error:
-                self.answer(request, str(error), ok=False)
-            else:
-                _log.info("%s", done)
-                self.answer(request, done, ok=True)
-        return others
-
-    def answer(self, request: dict[str, Any], text: str, ok: bool) -> None:
-        self._inbox.answer(request, text, ok)
 
     async def serve(self, scope: trio.CancelScope) -> None:
         with scope:
@@ -131,16 +152,30 @@ class Delivery:
         with trio.move_on_after(DRAIN_S, shield=True):
             while any(courier.is_sending for courier in self._couriers.values()):
                 await trio.sleep(0.01)
+        self.flush()
         self._save(even_after_failure=True)
         fate = "are lost" if self._disk_failed else "will be sent by the next run"
         for name, courier in self._couriers.items():
             if courier.waiting:
                 _log.warning("%s: %d undelivered event(s) %s.", name, len(courier.waiting), fate)
 
+    def note_stop(self) -> None:
+        """Let the next run know that this one did not crash."""
+        clocks = [each for each in self._state.values() if each.part == "clock"]
+        self._note(
+            replace(each, state={**(each.state or {}), "has_stopped": True}) for each in clocks
+        )
+
+    def _note(self, changes: Iterable[Saved]) -> None:
+        for saved in changes:
+            self._state[saved.key] = self._unwritten[saved.key] = saved
+            if saved.state is None:
+                del self._state[saved.key]
+
     def _post(self, event: Event) -> None:
         for name in self._router.route(event, self._clock()):
             self._enqueue(name, event)
-        if not self._router.takers(event):
+        if self._couriers and not self._router.takers(event):
             _log.warning("No sink takes: %s", line(event, "text"))
 
     def _enqueue(self, name: str, event: Event) -> None:
@@ -153,19 +188,14 @@ class Delivery:
 
     def _report(self, sink: str, trouble: str | None) -> None:
         """The other sinks are told of one that fails."""
-        if bool(trouble) != self._router.is_firing(UNDELIVERED, sink):
+        if bool(trouble) != (undelivered(sink) in self._router.firing):
             text = f"{sink}: {trouble or 'delivering again'}"
-            self._announce(UNDELIVERED, sink, "firing" if trouble else "resolved", text)
+            self._announce(undelivered(sink), "firing" if trouble else "resolved", text)
         self._save()
 
-    def _announce(
-        self, alert: str, device: str, state: Literal["firing", "resolved"], text: str
-    ) -> None:
+    def _announce(self, key: AlertKey, state: State, text: str) -> None:
         now_s = self._clock()
-        identity = event_id(alert, device, state, now_s)
-        self._post(
-            Event(identity, now_s, alert, state, "warning", None, device, f"{alert}: {text}")
-        )
+        self._post(Event.of(key, state, now_s, "warning", f"{key.name}: {text}", instant=now_s))
 
     def _save(self, even_after_failure: bool = False) -> None:
         if not self._store.has_changes or (self._disk_failed and not even_after_failure):
@@ -177,12 +207,12 @@ class Delivery:
             if not self._disk_failed:
                 _log.error("%s: %s. A restart would forget them.", self._store.path, text)
             self._disk_failed = True
-            if not self._router.is_firing(UNSAVED, ""):
-                self._announce(UNSAVED, "", "firing", text)
+            if UNSAVED not in self._router.firing:
+                self._announce(UNSAVED, "firing", text)
             return
         self._unsynced.set()
-        if self._router.is_firing(UNSAVED, ""):
-            self._announce(UNSAVED, "", "resolved", "alerts are being saved again")
+        if UNSAVED in self._router.firing:
+            self._announce(UNSAVED, "resolved", "alerts are being saved again")
             self._save(even_after_failure=True)
         else:
             self._disk_failed = False
@@ -190,8 +220,9 @@ class Delivery:
     async def _sync(self) -> None:
         while True:
             await self._unsynced.wait()
-            self._unsynced = trio.Event()
+            this_sync, self._unsynced, self._next_sync = self._next_sync, trio.Event(), trio.Event()
             await trio.to_thread.run_sync(self._store.sync)
+            this_sync.set()
 
     async def _remind(self) -> None:
         while True:
@@ -206,7 +237,7 @@ class Delivery:
         failing = False
         while True:
             alive = trio.current_time() - self._committed_s < ALIVE_WITHIN_S
-            unheard = (self._router.is_unacknowledged(UNDELIVERED, sink) for sink in self._couriers)
+            unheard = (self._router.is_unacknowledged(undelivered(sink)) for sink in self._couriers)
             if not alive or any(unheard):
                 await trio.sleep(TICK_S)
                 continue
@@ -242,9 +273,9 @@ async def open_delivery(
     """However the block ends, sinks get a few seconds to take what is waiting."""
     sinks = {name: _formatted(sink, output_format) for name, sink in sinks.items()}
     prepare_sinks(sinks)
-    with open_store(state) as store, closing(Inbox(store.path)) as inbox:
+    with open_store(state) as store:
         with damage_reported(store.path):
-            delivery = Delivery(sinks, store, inbox, repeat_s, clock)
+            delivery = Delivery(sinks, store, repeat_s, clock)
         serving = trio.CancelScope(shield=True)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(delivery.serve, serving)

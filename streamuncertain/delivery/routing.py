@@ -6,18 +6,13 @@ No clock and no I/O. Times are the computer's, since it is people who are waitin
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import get_args
+from functools import lru_cache
 
-from streamuncertain.alerts.event import Event, Severity, event_id
+from streamuncertain.alerts.event import SEVERITIES, AlertKey, AlertKind, Event, Severity
 from streamuncertain.alerts.sinks.sink import Sink
-from streamuncertain.delivery.store import Table
+from streamuncertain.delivery.store import Table, row_key
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.times import spoken_duration
-
-UNDELIVERED = "pipeline.undelivered"
-"""Its device is the sink that fails."""
-
-_SEVERITIES = get_args(Severity)
 
 
 @dataclass
@@ -28,41 +23,46 @@ class OpenAlert:
     since_s: float
     acknowledged: bool = False
     told_s: dict[str, float] = field(default_factory=dict)
+    snoozed_until_s: float | None = None
 
 
 class Router:
+    """Keeps the alerts that are firing, and chooses the sinks that are to hear of each."""
+
     def __init__(
         self, sinks: Mapping[str, Sink], repeat_s: Mapping[str, float], table: Table
     ) -> None:
         self._sinks, self._repeat_s, self._table = sinks, repeat_s, table
         self._listed = {alert for sink in sinks.values() for alert in sink.alerts or []}
-        self._takers: dict[tuple[str, Severity, str | None], list[str]] = {}
-        self.firing = {
-            key: OpenAlert(**saved | {"event": Event(**saved["event"])})
-            for key, saved in table.take_found().items()
+        self._takers: dict[tuple[str, Severity, str | None, tuple[str, ...]], list[str]] = {}
+        found = (
+            saved | {"event": Event(**saved["event"])} for saved in table.take_found().values()
+        )
+        self.firing: dict[AlertKey, OpenAlert] = {
+            each["event"].key: OpenAlert(**each) for each in found
         }
 
-    def is_firing(self, alert: str, device: str) -> bool:
-        return event_id(alert, device) in self.firing
-
-    def is_unacknowledged(self, alert: str, device: str) -> bool:
-        found = self.firing.get(event_id(alert, device))
-        return found is not None and not found.acknowledged
+    def is_unacknowledged(self, key: AlertKey) -> bool:
+        return key in self.firing and not self.firing[key].acknowledged
 
     def route(self, event: Event, now_s: float) -> list[str]:
         """The sinks to tell at once. Whoever heard that it fired hears that it resolved."""
-        key = event_id(event.alert, event.device)
+        key = event.key
         prompt = [name for name in self.takers(event) if not self._sinks[name].after]
         if event.state == "firing":
             self._keep(key, OpenAlert(event, now_s, told_s=dict.fromkeys(prompt, now_s)))
             return prompt
-        self._table.remove(key)
+        self._table.remove(row_key(key))
         ended = self.firing.pop(key, None)
         return [name for name in ended.told_s if name in self._sinks] if ended else prompt
 
     def due(self, now_s: float, idle: Collection[str]) -> Iterator[tuple[str, Event]]:
         """Escalations, and reminders for `idle` sinks, so that they never pile up in a backlog."""
         for key, alert in self.firing.items():
+            if alert.snoozed_until_s is not None and now_s >= alert.snoozed_until_s:
+                alert.acknowledged, alert.snoozed_until_s = False, None
+                alert.told_s = dict.fromkeys(alert.told_s, -math.inf)  # All are due at once.
+                self._keep(key, alert)
             if alert.acknowledged:
                 continue
             alert.since_s = min(alert.since_s, now_s)  # The clock may have been set back.
@@ -80,14 +80,16 @@ class Router:
                     note = f"still firing after {spoken_duration(round(lasted_s))}"
                     yield name, replace(alert.event, message=f"{alert.event.message} ({note})")
 
-    def acknowledge(self, name: str | None, device: str | None) -> list[Event]:
-        """None means all. It lasts until the alert resolves."""
+    def acknowledge(
+        self, name: str | None, device: str | None, zone: str | None, until_s: float | None
+    ) -> list[Event]:
+        """None means all. It lasts until the alert resolves, or else is a snooze `until_s`."""
         events = []
         for key, alert in self.firing.items():
-            event = alert.event
-            if name in (None, event.alert, _rule(event)) and device in (None, event.device):
-                self._keep(key, replace(alert, acknowledged=True))
-                events.append(event)
+            is_named = name in (None, key.name) or (key.is_of_a_rule and name == key.rule)
+            if is_named and device in (None, key.device) and zone in (None, key.zone):
+                self._keep(key, replace(alert, acknowledged=True, snoozed_until_s=until_s))
+                events.append(alert.event)
         if not events and (name or device):
             firing = {alert.event.alert for alert in self.firing.values()}
             if name in firing or not name:
@@ -98,34 +100,38 @@ class Router:
         return events
 
     def takers(self, event: Event) -> list[str]:
-        failing = event.device if event.alert == UNDELIVERED else None
-        kind = event.alert, event.severity, failing
+        key = event.key
+        failing = key.device if key.kind == AlertKind.UNDELIVERED else None
+        kind = event.alert, event.severity, failing, event.blinds
         if kind not in self._takers:
             able = [name for name in self._sinks if name != failing]
             takers = [name for name in able if self._takes(self._sinks[name], event)]
             # That the watch itself has failed must reach someone, whatever the routes say.
-            self._takers[kind] = takers or (able if _is_built_in(event) else [])
+            self._takers[kind] = takers or ([] if key.is_of_a_rule else able)
         return self._takers[kind]
 
     def _takes(self, sink: Sink, event: Event) -> bool:
-        if _SEVERITIES.index(event.severity) < _SEVERITIES.index(sink.severity):
+        if SEVERITIES.index(event.severity) < SEVERITIES.index(sink.severity):
             return False
-        if sink.alerts is None or event.alert in sink.alerts or _rule(event) in sink.alerts:
+        if sink.alerts is None or not set(sink.alerts).isdisjoint(_names(event)):
             return True
-        return _is_built_in(event) and event.alert not in self._listed
+        return not event.key.is_of_a_rule and event.alert not in self._listed
 
     def _period_s(self, sink: Sink, event: Event) -> float:
-        of_alert_s = self._repeat_s.get(event.alert) or self._repeat_s.get(_rule(event))
-        return min(sink.repeat or math.inf, of_alert_s or math.inf)
+        of_alerts_s = (self._repeat_s.get(name, math.inf) for name in _names(event))
+        return min(sink.repeat or math.inf, *of_alerts_s)
 
-    def _keep(self, key: str, alert: OpenAlert) -> None:
+    def _keep(self, key: AlertKey, alert: OpenAlert) -> None:
         self.firing[key] = alert
-        self._table.put(key, vars(alert) | {"event": vars(alert.event)})
+        self._table.put(row_key(key), vars(alert) | {"event": vars(alert.event)})
 
 
-def _rule(event: Event) -> str:
-    return event.alert.removesuffix(".unknown")
+@lru_cache(maxsize=256)
+def _standing_for(key: AlertKey, blinds: tuple[str, ...]) -> frozenset[str]:
+    unknowns = (AlertKey(rule, AlertKind.UNKNOWN).name for rule in blinds)
+    return frozenset([key.name, *[key.rule] * key.is_of_a_rule, *blinds, *unknowns])
 
 
-def _is_built_in(event: Event) -> bool:
-    return "." in _rule(event)
+def _names(event: Event) -> frozenset[str]:
+    """The alerts whose sinks and reminders it has: a stale source stands in for each `.unknown`."""
+    return _standing_for(AlertKey(*event.key[:2]), event.blinds)

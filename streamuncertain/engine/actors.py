@@ -1,60 +1,60 @@
-"""The pipeline: arrivals → sources → each stage → judge → whoever is listening.
+"""The pipeline: arrivals → sources → each stage → judge.
 
-Each step is an actor that owns its state and talks through bounded channels. Closing the first
-channel ends them all in turn, with nothing lost. Live and replay differ only in what feeds it.
+Each actor owns its state, has no clock and does no I/O. A replay calls them one after another.
+Live, each computes in a thread, between bounded channels, so that none holds up the reading of
+bytes. Closing the first channel ends them all in turn, with nothing lost.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import trio
 
-from streamuncertain.alerts.event import Memory
+from streamuncertain.alerts.saved import SavedState
 from streamuncertain.config.plan import Plan
 from streamuncertain.engine.judge import Judge
-from streamuncertain.engine.messages import Arrivals, Judgement
+from streamuncertain.engine.messages import Arrivals, Judgement, Start
 from streamuncertain.engine.sources import Sources
 from streamuncertain.engine.stages import RunningStage
 
-Feed = Callable[[trio.MemorySendChannel[Arrivals]], Awaitable[None]]
-Listener = Callable[[Judgement], Awaitable[None]]
+Heard = TypeVar("Heard")
+Said = TypeVar("Said")
 
 
 class Pipeline:
-    """`start_s` is when the wait for each source's first record begins."""
+    """One run of a plan. Only a `live` one survives its parts' faults, and gives state to save."""
 
-    def __init__(
-        self, plan: Plan, start_s: float, memories: Sequence[Memory] = (), live: bool = False
-    ) -> None:
-        sources = Sources(plan, memories, live)
-        self.steps: list[Callable[[Any], Any]] = [
-            sources,
-            *(RunningStage(plan, name, live) for name in plan.stages),
-            Judge(plan, sources.rosters(start_s), start_s, memories, live),
-        ]
+    def __init__(self, plan: Plan, start: Start, live: bool = False) -> None:
+        saved = SavedState(start.saved)
+        self._sources = Sources(plan, start, saved, live)
+        self._stages = [RunningStage(plan, name, saved, live) for name in plan.stages]
+        devices = {name: source.devices for name, source in self._sources.running.items()}
+        self._judge = Judge(plan, devices, start, saved, live)
 
-    async def run(self, feed: Feed, listener: Listener) -> None:
-        async with trio.open_nursery() as actors:
-            outbox, inbox = trio.open_memory_channel[Any](1)
-            actors.start_soon(_feed, feed, outbox)
-            for step in self.steps:
-                outbox, next_inbox = trio.open_memory_channel[Any](1)
-                actors.start_soon(_act, step, inbox, outbox)
-                inbox = next_inbox
-            async for judgement in inbox:
-                await listener(judgement)
+    def __call__(self, arrivals: Arrivals) -> Judgement:
+        frame = self._sources(arrivals)
+        for stage in self._stages:
+            frame = stage(frame)
+        return self._judge(frame)
 
-
-async def _feed(feed: Feed, outbox: trio.MemorySendChannel[Arrivals]) -> None:
-    with outbox:
-        await feed(outbox)
+    def start(
+        self, nursery: trio.Nursery, arrivals: trio.MemoryReceiveChannel[Arrivals]
+    ) -> trio.MemoryReceiveChannel[Judgement]:
+        frames = _start_actor(nursery, self._sources, arrivals)
+        for stage in self._stages:
+            frames = _start_actor(nursery, stage, frames)
+        return _start_actor(nursery, self._judge, frames)
 
 
-async def _act(
-    step: Callable[[Any], Any],
-    inbox: trio.MemoryReceiveChannel[Any],
-    outbox: trio.MemorySendChannel[Any],
-) -> None:
-    with outbox:
-        async for message in inbox:
-            await outbox.send(step(message))
+def _start_actor(
+    nursery: trio.Nursery, step: Callable[[Heard], Said], inbox: trio.MemoryReceiveChannel[Heard]
+) -> trio.MemoryReceiveChannel[Said]:
+    outbox, results = trio.open_memory_channel[Said](1)
+
+    async def act() -> None:
+        with outbox:
+            async for message in inbox:
+                await outbox.send(await trio.to_thread.run_sync(step, message))
+
+    nursery.start_soon(act)
+    return results

@@ -1,129 +1,215 @@
-"""Puts each frame before every alert, and orders the events."""
+"""The last actor: puts each frame before every rule, and orders the events."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import get_args
+from typing import NamedTuple
 
 import numpy as np
 
-from streamuncertain.alerts.event import Event, Memory, Outcome, Severity, State, event_id
-from streamuncertain.alerts.rule_watch import RuleWatch
-from streamuncertain.alerts.stale_watch import FINGERPRINT, StaleWatch
-from streamuncertain.alerts.watch import Roster, Stamped
+from streamuncertain.alerts.event import SEVERITIES, AlertKind, Event, Stamped
+from streamuncertain.alerts.rule_watch import Assessment, RuleWatch
+from streamuncertain.alerts.saved import Saved, SavedState
+from streamuncertain.alerts.source_watch import SourceWatch
 from streamuncertain.config.plan import Plan
-from streamuncertain.engine.marks import SUFFIX
-from streamuncertain.engine.messages import Frame, Gap, Judgement
-from streamuncertain.engine.supervision import Supervised
-from streamuncertain.pipeline.join import Stream
-from streamuncertain.times import spoken_duration
+from streamuncertain.core.arrays import Bools
+from streamuncertain.delivery.outcome import Outcome
+from streamuncertain.engine import lapses
+from streamuncertain.engine.commands import Arm, Disarm, Mark, Reply
+from streamuncertain.engine.messages import Frame, Judgement, Start
+from streamuncertain.engine.supervision import Supervisor
+from streamuncertain.errors import InputError, did_you_mean
+from streamuncertain.pipeline.batch import Records
+from streamuncertain.pipeline.devices import Devices
+from streamuncertain.pipeline.join import Join
+from streamuncertain.rules.terms import Batches
 
-_SEVERITIES: Sequence[Severity] = get_args(Severity)
+
+class _Rows(NamedTuple):
+    """A frame, lined up for all the rules that read the same streams."""
+
+    records: Records
+    inputs: Batches
+    is_unheard: Bools
+    """One of the sources is stale or has yet to speak, which is for its `.stale` to tell."""
 
 
 class Judge:
+    """Owns the state of every alert."""
+
     def __init__(
         self,
         plan: Plan,
-        rosters: Mapping[str, Roster],
-        start_s: float,
-        memories: Sequence[Memory],
+        devices: Mapping[str, Devices],
+        start: Start,
+        saved: SavedState,
         live: bool,
     ) -> None:
-        self._start_s = start_s
-        self._unclaimed = defaultdict[str, list[Memory]](list)
-        for memory in memories:
-            if not memory.alert.endswith(SUFFIX):
-                self._unclaimed[memory.alert].append(memory)
-
-        # Losing a source is as grave as the gravest alert that needs it.
-        severities = {name: list[Severity](["warning"]) for name in plan.sources}
-        self._rules = {}
-        for name, rule in plan.rules.items():
-            stream = plan.stream_of(rule)
-            roster = _roster(stream, rosters)
-            kept = self._claim(name, rule.fingerprint, roster)
-            watch = RuleWatch(rule, plan.streams, roster, kept)
-            self._rules[name] = watch, Supervised(name, lambda w=watch: w.hear, live)  # type: ignore[misc]
-            for source in stream.sources:
-                severities[source].append(rule.settings.severity)
-        gravest = {name: max(each, key=_SEVERITIES.index) for name, each in severities.items()}
-        self._gap_severity = max(gravest.values(), key=_SEVERITIES.index)
+        self._plan, self._live = plan, live
         self._sources = {
-            name: StaleWatch(
-                name,
-                gravest[name],
-                roster,
-                start_s,
-                self._claim(f"{name}.stale", FINGERPRINT, roster),
-            )
-            for name, roster in rosters.items()
+            name: SourceWatch(name, plan.severity_of(name), plan.rules_on(name))
+            for name in plan.sources
         }
+        self._gravest = max(
+            (each.severity for each in self._sources.values()), key=SEVERITIES.index
+        )
+        self._fresh_until_s = dict.fromkeys(plan.sources, -np.inf)
+        self._full: set[str] = set()
+        self._disarmed = frozenset(name for name in plan.rules if saved.claim("disarmed", name))
+        self._joins = {
+            streams: Join(plan.streams, streams)
+            for streams in {tuple(rule.condition.streams) for rule in plan.rules.values()}
+        }
+        self._watches = {name: self._restored(name, devices, start, saved) for name in plan.rules}
+        self._conditions = {
+            name: Supervisor(name, lambda rule=rule: rule.condition.term, live)  # type: ignore[misc]
+            for name, rule in plan.rules.items()
+        }
+        saved.claim("clock", "")
+        outdated = saved.outdated()
+        self._events = list(lapses.restart_events(start, self._gravest))
+        self._events += (e for each in outdated for e in lapses.outdated_events(each, start.wall_s))
+        self._saved = [each.erased() for each in outdated]
 
     def __call__(self, frame: Frame) -> Judgement:
-        until_s = frame.arrivals.until_s
-        events, memories = self._close_unclaimed()
-        stamped: list[Stamped] = []
-        findings = {}
-        for name, source in self._sources.items():
-            if name in frame.signs_of_life:
-                stamped += source.hear(frame.signs_of_life[name])
-            stamped += source.expire(until_s)
-            memories += source.memories()
-        for name, (watch, hear) in self._rules.items():
-            if heard := hear(frame.batches):
-                stamped += heard[0]
-                findings[name] = heard[1]
-            stamped += watch.expire(until_s)
-            memories += watch.memories()
-        events += [each.event for each in sorted(stamped, key=lambda each: each[:2])]
-        if frame.arrivals.gap:
-            events += self._gap_events(frame.arrivals.gap)
-        return Judgement(frame, Outcome(until_s, events, [*memories, *frame.memories]), findings)
+        arrivals, assessments = frame.arrivals, {}
+        stamped = [
+            self._sources[name].stale(silence)
+            for name, news in frame.news.items()
+            for silence in news.silences
+        ]
+        is_stale = {
+            name: self._stale_rows(frame, name) for name in frame.batches.keys() & self._sources
+        }
+        aligned = {key: self._align(join, frame, is_stale) for key, join in self._joins.items()}
+        for name, watch in self._watches.items():
+            if name in self._disarmed:
+                continue
+            if rows := aligned[tuple(watch.rule.condition.streams)]:
+                heard, assessments[name] = self._hear(watch, rows, arrivals.offset_s)
+                stamped += heard
+            stamped += watch.expire(arrivals.watermark_s, arrivals.offset_s)
+        self._events += (each.event for each in sorted(stamped, key=_in_time_order))
+        self._events += [*frame.events, *self._device_events(frame)]
+        if arrivals.gap:
+            self._events += lapses.gap_events(arrivals.gap, self._gravest)
+        try:
+            reply = self._obey(frame) or frame.reply
+        except InputError as error:
+            reply = Reply.refusing(error)
+        return Judgement(frame, self._outcome(frame), assessments, self._disarmed, reply)
 
-    def _claim(self, alert: str, fingerprint: str, roster: Roster) -> list[Memory]:
-        claimed, left = list[Memory](), list[Memory]()
-        if alert in self._unclaimed:
-            devices = set(roster.devices)
-            for memory in self._unclaimed[alert]:
-                fits = memory.fingerprint == fingerprint and memory.device in devices
-                (claimed if fits else left).append(memory)
-            self._unclaimed[alert] = left
-        return claimed
+    def _restored(
+        self, name: str, devices: Mapping[str, Devices], start: Start, saved: SavedState
+    ) -> RuleWatch:
+        rule = self._plan.rules[name]
+        stream = self._plan.stream_of(rule)
+        table = devices[stream.device] if stream.many_devices else Devices(stream.device)
+        watch = RuleWatch(rule, table.names)
+        known = table.numbers if stream.many_devices else {stream.device: 0}
+        for (device, _), state in saved.claim("alert", name, rule.fingerprint, known).items():
+            watch.restore(known[device], state, start.clock_s if start.is_restart else -np.inf)
+        return watch
 
-    def _close_unclaimed(self) -> tuple[list[Event], list[Memory]]:
-        """What fired under a rule that no longer exists is ended, saying so, and forgotten."""
-        unclaimed = [memory for each in self._unclaimed.values() for memory in each]
-        self._unclaimed.clear()
-        events = [event for memory in unclaimed for event in _endings(memory, self._start_s)]
-        return events, [replace(memory, state=None) for memory in unclaimed]
+    def _stale_rows(self, frame: Frame, source: str) -> Bools:
+        """A receiver with no fix is stale, though its instruments still make records."""
+        records, heard = frame.batches[source].records, frame.news[source].heard
+        before_s = self._fresh_until_s[source]
+        if heard:
+            self._fresh_until_s[source] = float(heard.fresh_until_s[-1])
+        if (heard and len(heard) == len(records)) or self._plan.streams[source].many_devices:
+            return np.zeros(len(records), np.bool_)
+        if not heard:
+            return records.clock_s > before_s
+        latest = heard.clock_s.searchsorted(records.clock_s, side="right")
+        return records.clock_s > np.append(before_s, heard.fresh_until_s)[latest]
 
-    def _gap_events(self, gap: Gap) -> Iterator[Event]:
-        """A gap is seen only once it is over, so it fires and resolves together."""
-        name, span = "pipeline.gap", spoken_duration(abs(gap.span_s))
-        cause = f"the clock was set back by {span}"
-        if gap.span_s > 0:
-            cause = f"not watching for {span}: the machine slept or stalled, or its clock jumped"
-        texts: dict[State, str] = {"firing": cause, "resolved": "watching again"}
-        for state, text in texts.items():
-            identity, severity = event_id(name, state, gap.time_s), self._gap_severity
-            yield Event(identity, gap.time_s, name, state, severity, None, "", f"{name}: {text}")
-
-
-def _endings(memory: Memory, time_s: float) -> Iterator[Event]:
-    state, device = memory.state or {}, memory.device
-    unknown = memory.alert if memory.fingerprint == FINGERPRINT else f"{memory.alert}.unknown"
-    for alert, flag in ((memory.alert, "firing"), (unknown, "unknown")):
-        if state.get(flag):
-            identity = event_id(alert, device, "changed", time_s)
-            text = f"{alert}: no longer watched as it was, since the config changed"
-            yield Event(identity, time_s, alert, "resolved", state["severity"], None, device, text)
-
-
-def _roster(stream: Stream, rosters: Mapping[str, Roster]) -> Roster:
-    if not stream.many_devices:
-        return Roster(
-            [stream.device], np.max([rosters[name].due_s for name in stream.pace], axis=0)
+    def _align(self, join: Join, frame: Frame, is_stale: Mapping[str, Bools]) -> _Rows | None:
+        if not (aligned := join.align(frame.batches, frame.arrivals.offset_s)):
+            return None
+        records, inputs = aligned
+        if len(join.stream.sources) == 1:
+            return _Rows(records, inputs, is_stale[join.stream.device])
+        # What the rows show stands only as long as the first of their parts.
+        fresh_until_s = np.array(
+            [inputs[name].records.fresh_until_s for name in join.stream.sources]
         )
-    devices, due_s = rosters[stream.device]
-    return Roster(devices, np.append(np.inf, due_s[1:]))  # Device 0 is the source itself.
+        records = replace(records, fresh_until_s=np.fmin.reduce(fresh_until_s))
+        return _Rows(records, inputs, np.isnan(fresh_until_s).any(axis=0))
+
+    def _hear(
+        self, watch: RuleWatch, rows: _Rows, offset_s: float
+    ) -> tuple[list[Stamped], Assessment]:
+        """A rule that cannot be evaluated, for a fault in its code, cannot tell."""
+        heard = self._conditions[watch.rule.name].call(
+            lambda condition: watch.hear(condition.evaluate(rows.inputs), *rows, offset_s)
+        )
+        return heard or watch.hear(np.nan, *rows, offset_s)
+
+    def _device_events(self, frame: Frame) -> Iterator[Event]:
+        now_s = frame.arrivals.wall_s
+        for name, news in frame.news.items():
+            source = self._sources[name]
+            if news.refused and name not in self._full:
+                self._full.add(name)
+                self._saved.append(Saved("full", name, state={"severity": source.severity}))
+                yield source.full(*news.refused)
+            if not news.forgotten:
+                continue
+            why = "the device was forgotten"
+            if news.was_stale:
+                yield source.event(AlertKind.STALE, news.forgotten, "resolved", now_s, why)
+            for rule in self._plan.rules_on(name):
+                yield from self._watches[rule.name].end(now_s, why, news.forgotten)
+            if name in self._full:
+                self._full.remove(name)
+                self._saved.append(Saved("full", name))
+                yield source.event(AlertKind.FULL, name, "resolved", now_s, "there is room again")
+
+    def _obey(self, frame: Frame) -> Reply | None:
+        match frame.command:
+            case Arm(name=name):
+                return self._arm(self._readers(name), True, frame)
+            case Disarm(name=name):
+                return self._arm(self._readers(name), False, frame)
+            case Mark():
+                marked = {each.name for each in frame.saved if each.part == "mark"}
+                self._arm([rule for zone in marked for rule in self._readers(zone)], True, frame)
+        return None
+
+    def _readers(self, name: str | None) -> list[str]:
+        """The rule of that name, or those that read the stage or zone; or else all."""
+        plan = self._plan
+        if name is None or name in plan.rules:
+            return list(plan.rules) if name is None else [name]
+        if name not in (known := [*plan.rules, *plan.stages, *plan.zones]):
+            raise InputError(f"there is no alert, stage or zone {name}.", did_you_mean(name, known))
+        return [
+            each.name
+            for each in plan.rules.values()
+            if name in (*each.stages, *each.condition.zones)
+        ]
+
+    def _arm(self, rules: list[str], armed: bool, frame: Frame) -> Reply:
+        self._disarmed = self._disarmed - set(rules) if armed else self._disarmed | set(rules)
+        for name in rules:
+            self._saved.append(Saved("disarmed", name, state=None if armed else {}))
+            if not armed:
+                self._events += self._watches[name].end(frame.arrivals.wall_s, "disarmed")
+        return Reply(f"{'Armed' if armed else 'Disarmed'}: {', '.join(rules) or 'no alert'}.")
+
+    def _outcome(self, frame: Frame) -> Outcome:
+        events, saved, self._events, self._saved = self._events, self._saved, [], []
+        if not self._live:
+            return Outcome(events)
+        clock = {"watermark_s": frame.arrivals.watermark_s, "offset_s": frame.arrivals.offset_s}
+        checkpoints = [*frame.checkpoints, Saved("clock", "", state=clock)]
+        for watch in self._watches.values():
+            subjects, has_turned = watch.watch.take_touched()
+            (saved if has_turned else checkpoints).extend(map(watch.saved, subjects))
+        return Outcome(events, [*saved, *frame.saved], checkpoints)
+
+
+def _in_time_order(stamped: Stamped) -> tuple[float, int, str, str]:
+    """What the clock brought about has no place among the records, so goes by name."""
+    by_name = (stamped.event.device, stamped.event.key.rule) if stamped.rank < 0 else ("", "")
+    return stamped.clock_s, stamped.rank, *by_name

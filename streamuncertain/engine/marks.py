@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamuncertain.alerts.event import Memory
+from streamuncertain.alerts.saved import Saved, SavedState
 from streamuncertain.config.plan import Plan
-from streamuncertain.engine.messages import Reply, Request
+from streamuncertain.engine.commands import Mark
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.position import Position
 from streamuncertain.models.zones import Circle, Zone
 from streamuncertain.pipeline.batch import Batch
-
-SUFFIX = ".mark"
 
 
 class _Fix(NamedTuple):
@@ -26,7 +24,7 @@ class _Fix(NamedTuple):
 class Marks:
     """`zones` is replaced, never changed, so a batch on its way keeps the marks of its time."""
 
-    def __init__(self, plan: Plan, memories: Sequence[Memory]) -> None:
+    def __init__(self, plan: Plan, saved: SavedState) -> None:
         self._circles = {name: z for name, z in plan.zones.items() if isinstance(z, Circle)}
         self._sources = [
             name
@@ -35,11 +33,9 @@ class Marks:
         ]
         self._latest: dict[str, tuple[_Fix, float]] = {}
         self.zones: Mapping[str, Zone] = {}
-        for memory in memories:
-            name = memory.alert.removesuffix(SUFFIX)
-            is_mark = memory.alert.endswith(SUFFIX) and name in self._circles
-            if is_mark and memory.state and memory.fingerprint == self._fingerprint(name):
-                self._place(name, _Fix(**memory.state))
+        for name in self._circles:
+            for state in saved.claim("mark", name, self._fingerprint(name)).values():
+                self._place(name, _Fix(**state))
 
     def observe(self, batches: Mapping[str, Batch]) -> None:
         for name in batches.keys() & self._sources:
@@ -49,23 +45,18 @@ class Marks:
                 fix = _Fix(*(float(getattr(position, each)[known[-1]]) for each in _Fix._fields))
                 self._latest[name] = fix, batches[name].records.fresh_until_s[known[-1]]
 
-    def mark(self, request: Request, now_s: float) -> tuple[list[Memory], Reply]:
-        try:
-            name = _choose("circle", request.get("zone"), self._candidates(request))
-            source = _choose("position source", request.get("source"), self._sources)
-            fix, fresh_until_s = self._latest.get(source, (None, -np.inf))
-            if fix is None or now_s > fresh_until_s:
-                raise InputError(f"{source} has no present position.", "Wait for a fix, and retry.")
-        except InputError as error:
-            return [], Reply(request, str(error), ok=False)
+    def mark(self, command: Mark, now_s: float) -> tuple[Saved, str]:
+        """What to save, and what to say. A refusal is an `InputError`."""
+        unplaced = [name for name, circle in self._circles.items() if not circle.placed]
+        candidates = unplaced if unplaced and not command.zone else list(self._circles)
+        name = _choose("circle", command.zone, candidates)
+        source = _choose("position source", command.source, self._sources)
+        fix, fresh_until_s = self._latest.get(source, (None, -np.inf))
+        if fix is None or now_s > fresh_until_s:
+            raise InputError(f"{source} has no present position.", "Wait for a fix, and retry.")
         self._place(name, fix)
         text = f"{name} is centred on {fix.lat:.6f}, {fix.lon:.6f} (±{fix.r95_m:.1f} m)."
-        memory = Memory(name + SUFFIX, "", self._fingerprint(name), fix._asdict())
-        return [memory], Reply(request, text, ok=True)
-
-    def _candidates(self, request: Request) -> list[str]:
-        unplaced = [name for name, circle in self._circles.items() if not circle.placed]
-        return unplaced if unplaced and not request.get("zone") else list(self._circles)
+        return Saved("mark", name, "", self._fingerprint(name), fix._asdict()), text
 
     def _place(self, name: str, fix: _Fix) -> None:
         self.zones = {**self.zones, name: self._circles[name].centred(*fix)}

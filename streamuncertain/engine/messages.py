@@ -1,19 +1,21 @@
-"""The messages between actors. Each covers all that happened up to `until_s` on the pipeline's
-clock. No later one holds a record from before that, so timers may safely run up to it.
+"""The messages between actors. None is changed once it has been sent.
+
+Each covers all that happened up to its watermark, on the pipeline's clock. No later one holds a
+record from before that, so timers may safely run up to it.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from streamuncertain.alerts.event import Memory, Outcome
-from streamuncertain.alerts.rule_watch import Finding
+from streamuncertain.alerts.event import Event
+from streamuncertain.alerts.rule_watch import Assessment
+from streamuncertain.alerts.saved import Saved
+from streamuncertain.delivery.outcome import Outcome
+from streamuncertain.engine.commands import Command, Reply
 from streamuncertain.pipeline.batch import Batch, Records
+from streamuncertain.pipeline.devices import Silence
 from streamuncertain.pipeline.driver import Readings
-
-Request = Mapping[str, Any]
-"""What another terminal asks of the running pipeline, as JSON."""
 
 
 @dataclass(frozen=True)
@@ -25,31 +27,75 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Reply:
-    request: Request
-    text: str
-    ok: bool
+class Arrivals:
+    """From the intake, or from logs. A gap or a command takes effect after the readings."""
+
+    watermark_s: float
+    readings: Mapping[str, Readings]
+    rejected: Mapping[str, Counter[str]]
+    """For each source, all that its decoder has not used so far, by reason."""
+    offset_s: float = 0.0
+    """How far the wall clock leads the pipeline's."""
+    gap: Gap | None = None
+    command: Command | None = None
+    receipt: int = 0
+    """If not 0, someone waits to hear that all up to here is on disk."""
+
+    @property
+    def wall_s(self) -> float:
+        return self.watermark_s + self.offset_s
 
 
 @dataclass(frozen=True)
-class Arrivals:
-    """From the intake. A gap or a request takes effect after the readings."""
+class Start:
+    """How a pipeline begins: when, by the wall clock, and with what saved state."""
 
-    until_s: float
-    readings: Mapping[str, Readings]
-    rejected: Mapping[str, Counter[str]]
-    """For each source, all that it has not used so far, by reason."""
-    gap: Gap | None = None
-    request: Request | None = None
+    wall_s: float
+    saved: Sequence[Saved] = ()
+    is_restart: bool = True
+    """False if it goes on from the middle of a run, as a later file of a recording does."""
+
+    @property
+    def clock(self) -> Mapping[str, float]:
+        """The earlier run's last `watermark_s`, its `offset_s`, and whether it `has_stopped`."""
+        return next((each.state or {} for each in self.saved if each.part == "clock"), {})
+
+    @property
+    def offset_s(self) -> float:
+        """The pipeline's clock goes on from the earlier run's, even if the wall clock went back."""
+        if not self.clock:
+            return 0.0
+        return min(self.clock["offset_s"], self.wall_s - self.clock["watermark_s"])
+
+    @property
+    def clock_s(self) -> float:
+        return self.wall_s - self.offset_s
 
 
 @dataclass(frozen=True)
 class Run:
     """What one pipeline heard. A recording has one for each time that `run` was started."""
 
-    start_s: float
-    memories: Sequence[Memory]
+    start: Start
     arrivals: Iterator[Arrivals]
+
+
+@dataclass(frozen=True)
+class SourceNews:
+    """What became of one source's devices in a frame."""
+
+    count: int = 0
+    """How many records they gave."""
+    heard: Records | None = None
+    """The records that show a device to be alive."""
+    silences: Sequence[Silence] = ()
+    refused: tuple[str, float] | None = None
+    """The first device that was turned away at the cap, and when."""
+    forgotten: str = ""
+    was_stale: bool = False
+    """Of the forgotten device."""
+    unused: Counter[str] = field(default_factory=Counter)
+    """All readings so far that were decoded and then not used, by reason."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +104,19 @@ class Frame:
 
     arrivals: Arrivals
     batches: Mapping[str, Batch]
-    signs_of_life: Mapping[str, Records]
-    memories: Sequence[Memory] = ()
+    news: Mapping[str, SourceNews]
+    events: Sequence[Event] = ()
+    saved: Sequence[Saved] = ()
+    checkpoints: Sequence[Saved] = ()
     reply: Reply | None = None
+
+    @property
+    def command(self) -> Command | None:
+        """The one to obey, unless an earlier actor has refused it."""
+        return None if self.reply and not self.reply.ok else self.arrivals.command
+
+    def rejected(self, source: str) -> Counter[str]:
+        return self.arrivals.rejected.get(source, Counter()) + self.news[source].unused
 
 
 @dataclass(frozen=True)
@@ -69,7 +125,9 @@ class Judgement:
 
     frame: Frame
     outcome: Outcome
-    findings: Mapping[str, Finding] = field(default_factory=dict)
+    assessments: Mapping[str, Assessment] = field(default_factory=dict)
+    disarmed: frozenset[str] = frozenset()
+    reply: Reply | None = None
 
 
 Observer = Callable[[Judgement], object]

@@ -1,18 +1,17 @@
 """Passes made-up readings through a pipeline of its own, to see its graphs and load its code."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from streamuncertain.alerts import lifecycle
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats
 from streamuncertain.engine.actors import Pipeline
-from streamuncertain.engine.messages import Arrivals, Judgement
+from streamuncertain.engine.messages import Arrivals, Judgement, Start
+from streamuncertain.pipeline.devices import records_of
 from streamuncertain.pipeline.driver import Readings
-from streamuncertain.pipeline.timeline import Timeline
 
 _FIX = {"lat": 0.0, "lon": 0.0, "speed_mps": 1.0, "course_deg": 90.0, "hdop": 1.0}
 
@@ -27,18 +26,15 @@ def probe(plan: Plan, rows: int = 3, given: Mapping[str, Mapping[str, Floats]] =
         values = dict.fromkeys([*plan.streams[name].kinds, *driver.other_columns], 1.0) | _FIX
         columns = {column: np.full(rows, value) for column, value in values.items()}
         devices = ["device"] * rows if driver.many_devices else None
-        made_up = Readings(time_s, time_s, columns | dict(given.get(name, {})), devices)
-        if settled := Timeline(Counter()).advance(made_up):
-            readings[name] = settled
+        readings[name] = Readings(time_s, time_s, columns | dict(given.get(name, {})), devices)
 
     diagnostics = logging.getLogger("streamuncertain")
     level = diagnostics.level
     diagnostics.setLevel(logging.CRITICAL)  # What it would say of made-up readings is noise.
     try:
-        message: Any = Arrivals(time_s[-1], readings, {})
-        for step in Pipeline(plan, 0.0, live=True).steps:
-            message = step(message)
+        pipeline = Pipeline(plan, Start(0.0), live=True)
+        judgement = pipeline(Arrivals(float(time_s[-1]), readings, {}))
+        lifecycle.load_compiled_code(records_of("", Readings(time_s, time_s, {})))
     finally:
         diagnostics.setLevel(level)
-    assert isinstance(message, Judgement)
-    return message
+    return judgement

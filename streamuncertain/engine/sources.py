@@ -1,53 +1,63 @@
-"""Turns each source's readings into estimates."""
+"""The first actor: turns every source's readings into estimates."""
 
-from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 
-import numpy as np
-
-from streamuncertain.alerts.event import Memory
-from streamuncertain.alerts.stale_watch import known_devices
-from streamuncertain.alerts.watch import Roster
+from streamuncertain.alerts.saved import Saved, SavedState
 from streamuncertain.config.plan import Plan
+from streamuncertain.engine.commands import Forget, Mark, Reply
 from streamuncertain.engine.marks import Marks
-from streamuncertain.engine.messages import Arrivals, Frame
-from streamuncertain.engine.supervision import Supervised
-from streamuncertain.pipeline.batch import Batch
-from streamuncertain.pipeline.register import Register
+from streamuncertain.engine.messages import Arrivals, Frame, Start
+from streamuncertain.engine.source import RunningSource
+from streamuncertain.errors import InputError, did_you_mean
 
 
 class Sources:
-    def __init__(self, plan: Plan, memories: Sequence[Memory], live: bool) -> None:
-        self._registers, self._estimators = {}, {}
-        self._marks = Marks(plan, memories)
-        for name, driver in plan.sources.items():
-            known = known_devices(m for m in memories if m.alert == f"{name}.stale")
-            if not driver.many_devices:
-                known = {device: known[device] for device in known.keys() & {name}}
-            self._registers[name] = Register(
-                name, driver.stale_after, known, driver.usual_interval_s
-            )
-            self._estimators[name] = Supervised(name, partial(driver.estimator, name), live)
+    """Runs the sources, and obeys the commands that concern devices and places."""
 
-    def rosters(self, start_s: float) -> dict[str, Roster]:
-        return {
-            name: Roster(register.devices.names, start_s + register.patience_s())
-            for name, register in self._registers.items()
+    def __init__(self, plan: Plan, start: Start, saved: SavedState, live: bool) -> None:
+        self._live, self._marks = live, Marks(plan, saved)
+        self.running = {
+            name: RunningSource(plan, name, start, saved, live) for name in plan.sources
         }
 
     def __call__(self, arrivals: Arrivals) -> Frame:
-        batches, signs_of_life = {}, {}
-        for name, readings in arrivals.readings.items():
-            records = self._registers[name].enter(readings)
-            if (values := self._estimators[name](records, readings.columns)) is None:
-                continue
-            batches[name] = Batch(records, values, readings.columns, self._marks.zones)
-            if readings.partial is None or not readings.partial.any():
-                signs_of_life[name] = records
-            elif not readings.partial.all():
-                signs_of_life[name] = records[np.flatnonzero(~readings.partial)]
+        batches, news = {}, {}
+        for name, source in self.running.items():
+            batch, news[name] = source.take(arrivals)
+            if batch:
+                batches[name] = replace(batch, marks=self._marks.zones)
         self._marks.observe(batches)
-        if arrivals.request is None:
-            return Frame(arrivals, batches, signs_of_life)
-        memories, reply = self._marks.mark(arrivals.request, arrivals.until_s)
-        return Frame(arrivals, batches, signs_of_life, memories, reply)
+        frame = Frame(arrivals, batches, news)
+        try:
+            frame = self._obey(frame)
+        except InputError as error:
+            frame = replace(frame, reply=Reply.refusing(error))
+        if not self._live:
+            return frame
+        checkpoints = [
+            each for source in self.running.values() for each in source.take_checkpoints()
+        ]
+        return replace(frame, checkpoints=checkpoints)
+
+    def _obey(self, frame: Frame) -> Frame:
+        match frame.command:
+            case Mark() as mark:
+                saved, text = self._marks.mark(mark, frame.arrivals.watermark_s)
+                return replace(frame, saved=[saved], reply=Reply(text))
+            case Forget() as forget:
+                return self._forget(frame, forget)
+        return frame
+
+    def _forget(self, frame: Frame, command: Forget) -> Frame:
+        asked = {n: each for n, each in self.running.items() if command.source in (None, n)}
+        news, saved = dict(frame.news), list[Saved]()
+        for name, source in asked.items():
+            if command.device in source.devices.numbers:
+                news[name], erased = source.forget(command.device, news[name])
+                saved.append(erased)
+        if not saved:
+            known = [device for source in asked.values() for device in source.devices.numbers]
+            remedy = did_you_mean(command.device, known) if known else "No source has many devices."
+            raise InputError(f"there is no device {command.device}.", remedy)
+        text = f"{command.device} is forgotten. If it speaks again, it is watched as a new device."
+        return replace(frame, news=news, saved=saved, reply=Reply(text))

@@ -2,36 +2,36 @@
 
 import logging
 from collections.abc import Callable
-from typing import Generic, ParamSpec, TypeVar
+from typing import Generic, TypeVar
 
-Arguments = ParamSpec("Arguments")
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 log = logging.getLogger("streamuncertain")
 
 
-class Supervised(Generic[Arguments, Result]):
-    """Live, a step that raises gives None and is started afresh.
+class Supervisor(Generic[Part]):
+    """Live, a part that raises is thrown away, and a new one is started for the next call.
 
-    What depends on it then goes without data, and so raises `.stale` or `.unknown`.
+    What depends on it goes without data meanwhile, and so raises `.stale` or `.unknown`.
     A replay has someone watching, so there the error ends the run.
     """
 
-    def __init__(
-        self, name: str, start: Callable[[], Callable[Arguments, Result]], live: bool
-    ) -> None:
+    def __init__(self, name: str, start: Callable[[], Part], live: bool) -> None:
         self._name, self._start, self._live = name, start, live
-        self._step: Callable[Arguments, Result] | None = start()
+        self._part: Part | None = start()
         self._has_failed = False
 
-    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result | None:
+    def call(self, work: Callable[[Part], Result]) -> Result | None:
+        """What `work` makes of the part, or None if that failed."""
         try:
-            self._step = self._step or self._start()
-            return self._step(*args, **kwargs)
+            if self._part is None:
+                self._part = self._start()
+            return work(self._part)
         except Exception:
             if not self._live:
                 raise
             if not self._has_failed:
                 log.exception("%s failed, and is restarted whenever it does.", self._name)
-            self._step, self._has_failed = None, True
+            self._part, self._has_failed = None, True
             return None

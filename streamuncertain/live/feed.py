@@ -2,13 +2,16 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 
 import trio
 
+from streamuncertain.engine.commands import Command
 from streamuncertain.engine.intake import Intake, Packet
-from streamuncertain.engine.messages import Arrivals, Request
+from streamuncertain.engine.messages import Arrivals, Start
 from streamuncertain.errors import InputError
+from streamuncertain.live.packets import PacketQueue, Receipts, Stamper
 from streamuncertain.live.recording import Recorder
 from streamuncertain.pipeline.driver import Driver
 
@@ -19,60 +22,46 @@ REST_S = 0.008
 """After passing on records, let the next ones gather: a fast source then costs a batch each
 time, not each record, and a slow one never waits."""
 FIRST_RETRY_S, LAST_RETRY_S = 0.1, 3.0
-CLOCK_JUMP_S, STALL_S = 5.0, 30.0
-_PACKETS_IN_FLIGHT = 8192
 
 log = logging.getLogger("streamuncertain")
 
 
-class Stamper:
-    """Keeps packets' times rising, and notices when the wall clock and the steady one part."""
-
-    def __init__(self, wall_s: float, steady_s: float) -> None:
-        self._stamp_s, self._wall_s, self._steady_s = wall_s, wall_s, steady_s
-
-    def stamp(self, packets: list[Packet], wall_s: float, steady_s: float) -> list[Packet]:
-        passed_s, felt_s = wall_s - self._wall_s, steady_s - self._steady_s
-        self._wall_s, self._steady_s = wall_s, steady_s
-        stamped = []
-        if abs(passed_s - felt_s) > CLOCK_JUMP_S or felt_s > STALL_S:
-            span_s = passed_s if passed_s >= felt_s - CLOCK_JUMP_S else passed_s - felt_s
-            stamped.append(Packet(wall_s, "gap", payload=span_s))
-            self._stamp_s = wall_s
-        for packet in packets:
-            self._stamp_s = max(min(packet.time_s, wall_s), self._stamp_s + 1e-6)
-            stamped.append(packet._replace(time_s=self._stamp_s))
-        return stamped
-
-
 class LiveFeed:
-    def __init__(self, drivers: Mapping[str, Driver], recorder: Recorder | None = None) -> None:
-        self._drivers, self._recorder = drivers, recorder
-        self._intake = Intake(drivers)
+    """The one door by which bytes and commands enter a live pipeline."""
+
+    def __init__(
+        self,
+        drivers: Mapping[str, Driver],
+        start: Start,
+        identity: str = "",
+        recorder: Recorder | None = None,
+    ) -> None:
+        self._drivers, self._identity, self._recorder = drivers, identity, recorder
+        self._intake = Intake(drivers, start.clock_s, start.offset_s)
         self.rejected = self._intake.rejected
-        self._send, self._receive = trio.open_memory_channel[Packet](_PACKETS_IN_FLIGHT)
+        self._queue, self.receipts = PacketQueue(), Receipts()
+        self._stamper = Stamper(start.wall_s, time.monotonic() - (time.time() - start.wall_s))
         self._listening = trio.CancelScope()
         self.connections = dict.fromkeys(drivers, "not yet connected")
         """The state of each source's connection, in words."""
+        self.connected: set[str] = set()
 
-    async def ask(self, request: Request) -> bool:
-        """Requests join the packets, so that a recording has them in place. False once stopped."""
-        try:
-            await self._send.send(Packet(time.time(), "request", payload=request))
-        except trio.ClosedResourceError:
-            return False
-        return True
+    def ask(self, command: Command) -> bool:
+        """Commands join the packets, so that a recording has them in place. False once stopped."""
+        return self._queue.add(Packet(time.time(), "request", payload=command))
 
     def stop(self) -> None:
         self._listening.cancel()
 
-    async def __call__(self, outbox: trio.MemorySendChannel[Arrivals]) -> None:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._decode, outbox)
-            with self._send, self._listening:
-                async with trio.open_nursery() as connections:
-                    for name in self._drivers:
-                        connections.start_soon(self._keep_connected, name)
+    async def run(self, outbox: trio.MemorySendChannel[Arrivals]) -> None:
+        with outbox:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._pass_on, outbox)
+                with self._listening:
+                    async with trio.open_nursery() as connections:
+                        for name in self._drivers:
+                            connections.start_soon(self._keep_connected, name)
+                self._queue.close()
 
     async def _keep_connected(self, name: str) -> None:
         with self._drivers[name].running():
@@ -80,77 +69,89 @@ class LiveFeed:
 
     async def _retry(self, name: str) -> None:
         retry_s, told = FIRST_RETRY_S, ""
-        while True:
-            inlet = _Inlet(name, self._send, self.connections)
-            try:
-                await self._drivers[name].listen(inlet)
-                trouble = "the connection closed."
-            except* Exception as errors:
-                trouble = _in_words(errors)
-            self.connections[name] = trouble
-            if inlet.has_heard:
-                retry_s, told = FIRST_RETRY_S, ""
-            if trouble != told:
-                log.warning("%s: %s\n  Trying again until it works.", name, told := trouble)
-            await trio.sleep(retry_s)
-            retry_s = min(2 * retry_s, LAST_RETRY_S)
+        with self._drivers[name].running():
+            while True:
+                inlet = _Inlet(self, name, f"{self._identity}-{name}", self._queue, self._taken)
+                try:
+                    await self._drivers[name].listen(inlet)
+                    trouble = "the connection closed."
+                except* Exception as errors:
+                    trouble = _in_words(errors)
+                self.connections[name] = trouble
+                self.connected.discard(name)
+                if inlet.has_heard:
+                    retry_s, told = FIRST_RETRY_S, ""
+                if trouble != told:
+                    log.warning("%s: %s\n  Trying again until it works.", name, told := trouble)
+                await trio.sleep(retry_s)
+                retry_s = min(2 * retry_s, LAST_RETRY_S)
 
-    async def _decode(self, outbox: trio.MemorySendChannel[Arrivals]) -> None:
-        stamper = Stamper(time.time(), time.monotonic())
+    async def _taken(self) -> None:
+        receipt = self.receipts.ask()
+        self._queue.wake()
+        await self.receipts.wait_for(receipt)
+
+    async def _pass_on(self, outbox: trio.MemorySendChannel[Arrivals]) -> None:
         tick_at, pause_at = trio.current_time(), dict[str, float]()
-        while (packets := await self._gather(min([tick_at, *pause_at.values()]))) is not None:
+        while (packets := await self._queue.gather(min([tick_at, *pause_at.values()]))) is not None:
             now, wall_s = trio.current_time(), time.time()
             pause_at |= {each.source: now + PAUSE_S for each in packets if each.kind == "data"}
             for name in [name for name, deadline in pause_at.items() if deadline <= now]:
                 del pause_at[name]
                 packets.append(Packet(wall_s, "pause", name))
-            is_tick = now >= tick_at
-            if is_tick:
+            if is_tick := now >= tick_at:
                 tick_at = now + TICK_S
                 packets.append(Packet(wall_s, "tick"))
-            if not (packets := stamper.stamp(packets, wall_s, time.monotonic())):
-                continue
-            if self._recorder:
-                self._recorder.write(packets)
-            for arrivals in self._intake.take(packets):
-                if is_tick or arrivals.readings or arrivals.gap or arrivals.request:
+            recorder = self._recorder
+            must_rotate = recorder is not None and is_tick and recorder.is_due(wall_s)
+            if must_rotate:
+                self.receipts.ask()
+            receipt = self.receipts.take_asked()
+            packets = self._stamper.stamp(packets, wall_s, time.monotonic())
+            *earlier, last = await trio.to_thread.run_sync(self._decode, packets)
+            for arrivals in (*earlier, replace(last, receipt=receipt)):
+                is_news = arrivals.readings or arrivals.gap or arrivals.command
+                if is_tick or is_news or arrivals.receipt:
                     await outbox.send(arrivals)
-                if arrivals.readings:
-                    await trio.sleep_until(now + REST_S)
+            if recorder and must_rotate:  # A file begins with the state, which must catch up.
+                await self.receipts.wait_for(receipt)
+                await recorder.rotate()
+            if last.readings or receipt:
+                await trio.sleep_until(now + REST_S)
 
-    async def _gather(self, deadline: float) -> list[Packet] | None:
-        """All that is waiting, or else the first to come by the deadline. None once stopped."""
-        packets = []
-        with trio.move_on_at(deadline):
-            try:
-                packets.append(await self._receive.receive())
-            except trio.EndOfChannel:
-                return None
-        waiting = self._receive.statistics().current_buffer_used
-        return packets + [self._receive.receive_nowait() for _ in range(waiting)]
+    def _decode(self, packets: list[Packet]) -> list[Arrivals]:
+        if self._recorder and packets:
+            self._recorder.write(packets)
+        return list(self._intake.take(packets))
 
 
 class _Inlet:
     def __init__(
-        self, source: str, channel: trio.MemorySendChannel[Packet], connections: dict[str, str]
+        self,
+        feed: LiveFeed,
+        source: str,
+        identity: str,
+        queue: PacketQueue,
+        taken: Callable[[], Awaitable[None]],
     ) -> None:
-        self._source, self._channel, self._connections = source, channel, connections
-        self._where = ""
-        self.has_heard = False
+        self._feed, self._source, self._queue, self._taken = feed, source, queue, taken
+        self.identity, self.has_heard, self._where = identity, False, ""
 
     async def connected(self, where: str) -> None:
-        self._connections[self._source] = self._where = f"listening on {where}"
-        await self._channel.send(Packet(time.time(), "connected", self._source))
+        self._feed.connections[self._source] = self._where = f"listening on {where}"
+        self._feed.connected.add(self._source)
+        await self._queue.send(Packet(time.time(), "connected", self._source))
 
-    async def send(self, data: bytes, topic: str = "") -> None:
+    async def send(self, data: bytes, topic: str = "", retained: bool = False) -> None:
         if not self.has_heard:
             self.has_heard = True
+            self._feed.connected.add(self._source)
             log.info("%s: %s", self._source, self._where or "receiving")
         packet = Packet(time.time(), "data", self._source, bytes(data), topic)
-        try:
-            self._channel.send_nowait(packet)  # Saves a trip through the scheduler.
-        except trio.WouldBlock:
-            await self._channel.send(packet)
+        await self._queue.send(packet._replace(kind="retained") if retained else packet)
+
+    async def taken(self) -> None:
+        await self._taken()
 
 
 def _in_words(error: BaseException) -> str:

@@ -3,8 +3,10 @@
 import logging
 import signal
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, nullcontext
+from operator import methodcaller
 from pathlib import Path
 
 import trio
@@ -12,11 +14,13 @@ import trio
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.delivery import Delivery, open_delivery
 from streamuncertain.engine.actors import Pipeline
-from streamuncertain.engine.intake import Packet
-from streamuncertain.engine.messages import Judgement, Observer, Reply, Request
+from streamuncertain.engine.commands import Acknowledge, Command, Reply, parse_command
+from streamuncertain.engine.messages import Arrivals, Judgement, Observer, Start
 from streamuncertain.engine.probe import probe
-from streamuncertain.engine.supervision import Supervised
+from streamuncertain.engine.supervision import Supervisor
+from streamuncertain.errors import InputError
 from streamuncertain.live.feed import LiveFeed
+from streamuncertain.live.inbox import Inbox
 from streamuncertain.live.recording import Recorder
 
 _POLL_S = 0.5
@@ -25,35 +29,37 @@ log = logging.getLogger("streamuncertain")
 
 
 class LiveRun:
-    def __init__(self, plan: Plan, feed: LiveFeed, delivery: Delivery, pipeline: Pipeline) -> None:
-        self.plan, self.feed, self.delivery, self._pipeline = plan, feed, delivery, pipeline
-        self._awaited: dict[int, trio.MemorySendChannel[Reply]] = {}
+    """Joins the feed, the pipeline and delivery, and takes commands."""
+
+    def __init__(
+        self, plan: Plan, feed: LiveFeed, delivery: Delivery, pipeline: Pipeline, inbox: Inbox
+    ) -> None:
+        self.plan, self.feed, self.delivery = plan, feed, delivery
+        self._pipeline, self._inbox = pipeline, inbox
+        self._askers = deque[trio.MemorySendChannel[Reply]]()
+        """Commands come out of the pipeline in the order in which they went in."""
 
     async def watch(self, observers: Sequence[Observer] = ()) -> None:
         """Returns after `feed.stop()`, once all that was heard has been judged."""
-        guarded = [Supervised("a display", lambda o=o: o, live=True) for o in observers]  # type: ignore[misc]
-
-        async def listener(judgement: Judgement) -> None:
-            await self.delivery.commit(judgement.outcome)
-            if reply := judgement.frame.reply:
-                self._awaited.pop(id(reply.request)).send_nowait(reply)
-            for observer in guarded:
-                observer(judgement)
-
+        displays = [Supervisor("a display", lambda o=o: o, live=True) for o in observers]  # type: ignore[misc]
+        outbox, arrivals = trio.open_memory_channel[Arrivals](1)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._serve_other_terminals)
-            await self._pipeline.run(self.feed, listener)
+            nursery.start_soon(self.feed.run, outbox)
+            async for judgement in self._pipeline.start(nursery, arrivals):
+                await self._commit(judgement, nursery)
+                for display in displays:
+                    display.call(methodcaller("__call__", judgement))
+            self.delivery.note_stop()
             nursery.cancel_scope.cancel()
 
-    async def ask(self, request: Request) -> Reply:
-        """For a mark: `{"command": "mark", "zone": …, "source": …}`. Replies once it is saved."""
-        self._awaited[id(request)], replies = trio.open_memory_channel[Reply](1)
-        if not await self.feed.ask(request):
-            return Reply(request, "the pipeline is stopping.", ok=False)
-        reply = await replies.receive()
-        if reply.ok:
-            log.info("%s", reply.text)
-        return reply
+    async def ask(self, command: Command) -> Reply:
+        """Replies once the command has been obeyed, and its effect saved."""
+        asker, replies = trio.open_memory_channel[Reply](1)
+        if not self.feed.ask(command):
+            return Reply("the pipeline is stopping.", ok=False)
+        self._askers.append(asker)
+        return await replies.receive()
 
     async def stop_on_signal(self, task_status: trio.TaskStatus[None]) -> None:
         """The first Ctrl-C stops cleanly; a second one is Python's own."""
@@ -62,12 +68,39 @@ class LiveRun:
             await anext(signals)
         self.feed.stop()
 
+    async def _commit(self, judgement: Judgement, nursery: trio.Nursery) -> None:
+        arrivals = judgement.frame.arrivals
+        await self.delivery.commit(judgement.outcome)
+        if arrivals.receipt:
+            self.delivery.flush()
+            nursery.start_soon(self._give_receipt, arrivals.receipt)
+        if arrivals.command:
+            reply = judgement.reply or self._acknowledge(arrivals.command)
+            if reply.ok:
+                log.info("%s", reply.text)
+            self._askers.popleft().send_nowait(reply)
+
+    async def _give_receipt(self, receipt: int) -> None:
+        await self.delivery.synced()
+        self.feed.receipts.give(receipt)
+
+    def _acknowledge(self, command: Command) -> Reply:
+        """It concerns only who is told, so no actor has answered it."""
+        assert isinstance(command, Acknowledge)
+        try:
+            return Reply(self.delivery.acknowledge(**command.model_dump(exclude={"command"})))
+        except InputError as error:
+            return Reply.refusing(error)
+
     async def _serve_other_terminals(self) -> None:
         while True:
             await trio.sleep(_POLL_S)
-            for request in self.delivery.requests():
-                reply = await self.ask(request)
-                self.delivery.answer(request, reply.text, reply.ok)
+            for number, request in self._inbox.requests():
+                try:
+                    reply = await self.ask(parse_command(request))
+                except InputError as error:
+                    reply = Reply.refusing(error)
+                self._inbox.answer(number, reply.text, reply.ok)
 
 
 @asynccontextmanager
@@ -77,11 +110,14 @@ async def open_live_run(
     """Takes the state first, so that a second process is refused before it touches a port."""
     repeat_s = {name: r.settings.repeat for name, r in plan.rules.items() if r.settings.repeat}
     async with open_delivery(plan.sinks, state, repeat_s, output_format) as delivery:
-        probe(plan)  # Loads the compiled code now, and not while the first fix waits.
-        start = Packet(time.time(), "start", payload=[vars(each) for each in delivery.memories])
-        pipeline = Pipeline(plan, start.time_s, delivery.memories, live=True)
-        recording = (
-            closing(Recorder(record, list(plan.sources), start)) if record else nullcontext()
-        )
-        with recording as recorder:
-            yield LiveRun(plan, LiveFeed(plan.sources, recorder), delivery, pipeline)
+        # Loads the compiled code now, and not while the first fix waits.
+        await trio.to_thread.run_sync(probe, plan)
+        start = Start(time.time(), delivery.saved())
+        pipeline = Pipeline(plan, start, live=True)
+        recorder = Recorder(record, list(plan.sources), start, delivery.saved) if record else None
+        with (
+            closing(recorder) if recorder else nullcontext(),
+            closing(Inbox(state.resolve())) as inbox,
+        ):
+            feed = LiveFeed(plan.sources, start, delivery.identity, recorder)
+            yield LiveRun(plan, feed, delivery, pipeline, inbox)

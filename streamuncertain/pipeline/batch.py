@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from streamuncertain.core import Key
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.models.zones import Zone
-from streamuncertain.pipeline.values import Value
+from streamuncertain.pipeline.values import Measurement, Value
+
+Table = NDArray[Any]
+"""State with a row for each device, usually with named fields."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,11 @@ class Records:
     """The record's own time, in seconds since 1970. It goes back if the device's clock does."""
     step_s: Floats
     """Time since the device's previous record: never negative, and inf for its first."""
+    elapsed_s: Floats
+    """The device's time with the faults of its clock taken out, which is what timers count."""
     clock_s: Floats
-    """The pipeline's clock, which never goes back: the time of arrival, or else the log's."""
+    """The pipeline's clock: the time of arrival, or else the log's. It never goes back, and it
+    stands still while the computer sleeps."""
     fresh_until_s: Floats
     """When, on that clock, the record becomes too old to stand for the present."""
     device: Ints
@@ -30,7 +36,7 @@ class Records:
     devices: Sequence[str]
     """The names of all devices seen so far. A source with one device gives its own name."""
     identity: NDArray[np.uint64]
-    """Tells records apart, however they were cut into batches."""
+    """Tells records apart, by their device and time alone."""
     device_identity: NDArray[np.uint64]
     """Tells devices apart, in whatever order they appeared."""
 
@@ -57,9 +63,11 @@ class Batch:
     records: Records
     values: Mapping[str, Value]
     columns: Mapping[str, Floats] = field(default_factory=dict)
-    """What the device said, in SI, as in `Readings.columns`. A stage passes on its input's."""
+    """For a source: what the device said, in SI, as in `Readings.columns`."""
     marks: Mapping[str, Zone] = field(default_factory=dict)
     """Zones that `mark` had moved by the time of these records."""
+    measurements: Mapping[str, Measurement] = field(default_factory=dict)
+    """The readings behind those variables that a device reports."""
 
     def __len__(self) -> int:
         return len(self.records)
@@ -70,12 +78,25 @@ class Batch:
             {name: value[rows] for name, value in self.values.items()},
             {name: column[rows] for name, column in self.columns.items()},
             self.marks,
+            {name: measurement[rows] for name, measurement in self.measurements.items()},
         )
 
 
-def grown(table: NDArray[Any], rows: int, fresh: Any) -> NDArray[Any]:
+def grown(table: Table, rows: int, fresh: Any) -> Table:
     """A table of state for each device, lengthened with `fresh` rows to at least `rows`."""
     if len(table) >= rows:
         return table
     more = np.broadcast_to(fresh, (max(rows - len(table), len(table)), *table.shape[1:]))
-    return np.concatenate([table, more])
+    return np.concatenate([table, more], dtype=table.dtype)
+
+
+def saved_rows(table: Table, rows: Sequence[int]) -> list[dict[str, Any]]:
+    """Copies of some rows, by the names of their fields."""
+    names = table.dtype.names or ()
+    return [dict(zip(names, row, strict=True)) for row in table[list(rows)].tolist()]
+
+
+def restore_row(row: np.void, saved: Mapping[str, Any]) -> None:
+    """A field that an earlier release did not save keeps its value."""
+    for name in saved.keys() & set(row.dtype.names or ()):
+        row[name] = saved[name]

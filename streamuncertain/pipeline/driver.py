@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, ClassVar, Protocol
+from typing import Annotated, Any, BinaryIO, ClassVar, Protocol
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.pipeline.batch import Records
 from streamuncertain.pipeline.values import Kinds, Value
-from streamuncertain.settings import Duration, Plugin
+from streamuncertain.settings import Duration, Plugin, Settings
 
 FIX_COLUMNS = (
     "lat",
@@ -31,9 +31,9 @@ FIX_COLUMNS = (
 """The columns of a position source. Only `lat` and `lon` must be present."""
 
 CONNECTION_SETTINGS = frozenset(
-    ("port", "baud", "host", "device", "broker", "username", "password", "token", "ca_file")
+    "port baud host device broker username password token ca_file listen client_id".split()  # noqa: SIM905
 )
-"""The settings that say how to reach a device, and so change neither a replay nor a rule."""
+"""The settings that say how to reach a device, which a replay does without."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,17 @@ class Readings:
     time_s: Floats
     """Seconds since 1970. Live, a record that has no time of its own takes its arrival's."""
     arrival_s: Floats
-    """When the data that completed the record arrived; NaN in a log."""
+    """When the data that completed the record arrived; NaN in a log that does not say."""
     columns: Mapping[str, Floats]
     device: Sequence[str] | None = None
     """Each record's device, from a source that has many."""
     partial: Bools | None = None
-    """Records that do not show the source to be alive: a depth, while the GPS has no fix."""
+    """Records that do not show the source to be alive: a depth, while the GPS has no fix. One
+    with no value at all tells only the time and the device."""
+    retained: Bools | None = None
+    """Records that a broker had kept from before we connected. They are as old as their time."""
+    in_order: bool = False
+    """Set by the pipeline, once it has put in order a log that has no times of arrival."""
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -72,6 +77,9 @@ class Decoder(ABC):
     def take(self) -> Readings | None:
         """The records completed since the last call, if any."""
 
+    def feed_retained(self, data: bytes, arrival_s: float, topic: str) -> None:  # noqa: B027
+        """Take in a message that a broker had kept. Use it only if it states its time."""
+
     def connected(self) -> None:  # noqa: B027
         """A live connection has opened, so what comes next may begin in mid-record."""
 
@@ -90,11 +98,18 @@ class Decoder(ABC):
 class Inlet(Protocol):
     """Where a driver puts what it hears. The pipeline stamps, records and decodes it."""
 
+    @property
+    def identity(self) -> str:
+        """The same in every run of this source on this state file, and in no other."""
+
     async def connected(self, where: str) -> None:
         """Say that the connection is open. `where` is shown to the user, so has no secret."""
 
-    async def send(self, data: bytes, topic: str = "") -> None:
+    async def send(self, data: bytes, topic: str = "", retained: bool = False) -> None:
         """Pass on bytes at once. Waits only if the pipeline is behind."""
+
+    async def taken(self) -> None:
+        """Wait until all that was sent so far has been judged, and its effects are on disk."""
 
 
 @dataclass(frozen=True)
@@ -117,18 +132,48 @@ ErrorModel = Callable[[Records, Mapping[str, Floats]], Mapping[str, Value]]
 """From the columns of some readings to the source's variables. May keep state by device."""
 
 
+def _by_name(devices: Any) -> Any:
+    if isinstance(devices, list) and all(isinstance(name, str | int) for name in devices):
+        devices = dict.fromkeys(devices)
+    if isinstance(devices, dict):
+        return {str(name): parameters or {} for name, parameters in devices.items()}
+    return devices
+
+
+class ManyDevices(Settings):
+    """Settings of a driver whose readings can name their device."""
+
+    devices: Annotated[
+        dict[str, dict[str, Any]],
+        BeforeValidator(
+            _by_name, json_schema_input_type=list[str] | dict[str, dict[str, Any] | None]
+        ),
+    ] = Field(
+        {}, description="The devices that are expected, so that one never heard from is missed."
+    )
+    most_devices: int = Field(
+        10_000,
+        ge=1,
+        description="Further names are refused, with the alert `<source>.full`, so that a flood "
+        "cannot fill memory.",
+    )
+
+
 class Driver(Plugin):
     """A kind of source. The fields of a subclass are its settings in YAML."""
 
     group: ClassVar[str] = "streamuncertain.drivers"
     other_columns: ClassVar[Sequence[str]] = ()
     """Any columns that its readings have besides its variables and `FIX_COLUMNS`."""
+    takes_messages: ClassVar[bool] = False
+    """Its devices send messages when they choose, as phones do. So the first may be long in
+    coming, and one that repeats an old fix is a ping."""
 
     stale_after: Duration | None = Field(
         None,
         gt=0,
         description="Raise `<source>.stale` after this long without a valid record. By default "
-        "ten usual intervals and at least 30 s, and 2 min until the first record.",
+        "ten usual intervals and at least 30 s, and 30 min until an interval is known.",
     )
 
     @property
@@ -147,6 +192,14 @@ class Driver(Plugin):
     def running(self) -> AbstractContextManager[None]:
         """Surrounds all of a run's calls of `listen`, for state that outlives one connection."""
         return nullcontext()
+
+    def settings_of(self, variable: str) -> object:
+        """The settings that give a variable its meaning. A change starts its alerts afresh."""
+        sections = (each for each in vars(self).values() if isinstance(each, Mapping))
+        found = [each[variable] for each in sections if isinstance(each.get(variable), Settings)]
+        return [
+            {key: getattr(each, key) for key in sorted(each.model_fields_set)} for each in found
+        ]
 
     @abstractmethod
     def variables(self) -> Kinds:

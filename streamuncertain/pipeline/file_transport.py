@@ -21,7 +21,7 @@ def decode_file(log: Log, decoder_for: Callable[[Log], Decoder]) -> Iterator[Rea
     found = False
     with blaming(log.path):
         decoder = decoder_for(log)
-        for readings in _oldest_first(_batches(log, decoder)):
+        for readings in _batches(log, decoder):
             if np.isnan(readings.time_s).any():
                 raise InputError("has no times.", "Record the device with: run --record DIR")
             found = found or _has_a_value(readings)
@@ -31,18 +31,6 @@ def decode_file(log: Log, decoder_for: Callable[[Log], Decoder]) -> Iterator[Rea
         cause, remedy = decoder.why_nothing()
         counts = ", ".join(f"{why}: {n:,}" for why, n in (+decoder.rejected).most_common(4))
         raise InputError(f"{cause} ({counts})." if counts else f"{cause}.", remedy, log.path)
-
-
-def _oldest_first(batches: Iterator[Readings]) -> Iterator[Readings]:
-    for first in batches:
-        step_s = np.diff(first.time_s)
-        if (step_s < 0).sum() > max(1, 9 * (step_s > 0).sum()):
-            from streamuncertain.pipeline.timeline import select
-
-            yield from (select(b, np.arange(len(b))[::-1]) for b in reversed([first, *batches]))
-        else:
-            yield first
-            yield from batches
 
 
 def _has_a_value(readings: Readings) -> bool:

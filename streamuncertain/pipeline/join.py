@@ -1,17 +1,15 @@
 """Lines up several streams, so that a stage or a rule sees one row of each at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamuncertain.core import certain, where
-from streamuncertain.core.arrays import Bools, Floats, Ints
+from streamuncertain.core.arrays import Bools, Ints
 from streamuncertain.errors import InputError
-from streamuncertain.models.position import Position
 from streamuncertain.pipeline.batch import Batch, Records
-from streamuncertain.pipeline.register import name_identity
-from streamuncertain.pipeline.values import Category, Kind, Kinds, Label, Place, Value
+from streamuncertain.pipeline.devices import name_identity
+from streamuncertain.pipeline.values import Kinds
 
 
 @dataclass(frozen=True)
@@ -45,20 +43,24 @@ class Stream:
 class Join:
     """A row for each record of any input, beside the latest fresh record of the others."""
 
-    def __init__(self, inputs: Mapping[str, Stream]) -> None:
-        self._inputs = inputs
-        self.stream = Stream.over(list(inputs.values()), {})
-        paces = {stream.pace: name for name, stream in inputs.items()}
-        whole = [name for pace, name in paces.items() if pace == self.stream.pace]
-        self._leaders = whole or list(paces.values())
+    def __init__(self, streams: Mapping[str, Stream], names: Iterable[str]) -> None:
+        """The sources behind the named streams are joined too, since they set the pace."""
+        self._inputs = {name: streams[name] for name in names}
+        self.stream = Stream.over(list(self._inputs.values()), {})
+        self._inputs |= {name: streams[name] for name in sorted(self.stream.sources)}
+        self._leaders = sorted(self.stream.pace)
         self._latest: dict[str, Batch] = {}
         self._clock_s = -np.inf
 
-    def align(self, batches: Mapping[str, Batch]) -> tuple[Records, dict[str, Batch]] | None:
-        """The rows that a frame's batches make, if any."""
+    def align(
+        self, batches: Mapping[str, Batch], offset_s: float = 0.0
+    ) -> tuple[Records, dict[str, Batch]] | None:
+        """The rows that a frame's batches make, if any. `offset_s` leads to the wall clock."""
         aligned = None
         if leaders := [batches[name] for name in self._leaders if name in batches]:
-            records = leaders[0].records if len(self._leaders) == 1 else self._interleave(leaders)
+            records = leaders[0].records
+            if len(self._leaders) > 1:
+                records = self._interleave(leaders, offset_s)
             inputs = {}
             for name, stream in self._inputs.items():
                 if stream.pace == self.stream.pace and name in batches:
@@ -72,20 +74,19 @@ class Join:
                 self._latest[name] = batches[name][np.array([len(batches[name]) - 1])]
         return aligned
 
-    def _interleave(self, leaders: Sequence[Batch]) -> Records:
+    def _interleave(self, leaders: Sequence[Batch], offset_s: float) -> Records:
         """Devices' clocks may disagree, so these rows run on the pipeline's."""
         clock_s, fresh_until_s, identity = (
             np.concatenate([getattr(batch.records, column) for batch in leaders])
             for column in ("clock_s", "fresh_until_s", "identity")
         )
-        # A stage and the source that it reads both bring that source's records: count them once.
-        order = np.sort(np.unique(identity, return_index=True)[1])
-        order = order[np.argsort(clock_s[order], kind="stable")]
+        order = np.argsort(clock_s, kind="stable")
         clock_s = clock_s[order]
         step_s = np.diff(clock_s, prepend=self._clock_s)
         self._clock_s = clock_s[-1]
         return Records(
-            time_s=clock_s,
+            time_s=clock_s + offset_s,
+            elapsed_s=clock_s,
             step_s=step_s,
             clock_s=clock_s,
             fresh_until_s=fresh_until_s[order],
@@ -101,7 +102,7 @@ class Join:
             (self._latest.get(name), np.zeros_like(rows), rows < 0),
             (batch, np.maximum(rows, 0), rows >= 0),
         ]
-        matched = None
+        kinds, matched = self._inputs[name].kinds, None
         for source, source_rows, wanted in candidates:
             if source is None:
                 continue
@@ -109,9 +110,9 @@ class Join:
             if usable.all():
                 return source[source_rows]
             if usable.any():
-                rest = matched or _missing_batch(self._inputs[name].kinds, records)
-                matched = _choose_batch(usable, source[source_rows], rest)
-        return matched or _missing_batch(self._inputs[name].kinds, records)
+                rest = matched or _missing_batch(kinds, records)
+                matched = _choose_batch(kinds, usable, source[source_rows], rest)
+        return matched or _missing_batch(kinds, records)
 
 
 def _latest_rows(candidates: Records, records: Records) -> Ints:
@@ -125,21 +126,12 @@ def _latest_rows(candidates: Records, records: Records) -> Ints:
 
 def _missing_batch(kinds: Kinds, records: Records) -> Batch:
     blank = np.full(len(records), np.nan)
-    nothing = replace(records, time_s=blank, device=np.zeros_like(records.device))
-    return Batch(nothing, {name: _missing(kind, blank) for name, kind in kinds.items()})
+    device = np.zeros_like(records.device)
+    nothing = replace(records, time_s=blank, fresh_until_s=blank, device=device)
+    return Batch(nothing, {name: kind.missing(len(records)) for name, kind in kinds.items()})
 
 
-def _missing(kind: Kind, blank: Floats) -> Value:
-    match kind:
-        case Place():
-            return Position.exactly(blank, blank)
-        case Label(labels):
-            return Category(certain(blank), labels or ())
-        case _:
-            return certain(blank)
-
-
-def _choose_batch(use: Bools, first: Batch, second: Batch) -> Batch:
+def _choose_batch(kinds: Kinds, use: Bools, first: Batch, second: Batch) -> Batch:
     records = {
         name: np.where(use, column, getattr(second.records, name))
         for name, column in vars(first.records).items()
@@ -147,21 +139,13 @@ def _choose_batch(use: Bools, first: Batch, second: Batch) -> Batch:
     }
     return Batch(
         Records(devices=first.records.devices, **records),
-        {name: _choose(use, value, second.values[name]) for name, value in first.values.items()},
+        {n: kind.where(use, first.values[n], second.values[n]) for n, kind in kinds.items()},
         {
             name: np.where(use, first.columns.get(name, np.nan), second.columns.get(name, np.nan))
             for name in {*first.columns, *second.columns}
         },
+        measurements={
+            name: measurement.where(use, second.measurements.get(name))
+            for name, measurement in first.measurements.items()
+        },
     )
-
-
-def _choose(use: Bools, first: Value, second: Value) -> Value:
-    match first, second:
-        case Position(), Position():
-            return first.where(use, second)
-        case Category(), Category():
-            return Category(where(use, first.index, second.index), first.labels, first.names)
-    assert not isinstance(first, Position | Category) and not isinstance(
-        second, Position | Category
-    )
-    return where(use, first, second)

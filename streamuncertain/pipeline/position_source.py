@@ -16,8 +16,23 @@ from streamuncertain.models.gps.receiver import SPEED_DF, Receivers
 from streamuncertain.models.position import Position, Velocity
 from streamuncertain.pipeline.batch import Records
 from streamuncertain.pipeline.driver import Driver, ErrorModel
+from streamuncertain.pipeline.fields import Latest
 from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Number, Place, Value
 from streamuncertain.settings import Length
+from streamuncertain.units import LENGTH, NUMBER, si_unit
+
+FIX_STATUS = "fix_status"
+"""A column that the pipeline adds: whether each row's fix is new, or an earlier one stands."""
+REPORTED_AS = {
+    "speed": "speed_mps",
+    "course": "course_deg",
+    "hdop": "hdop",
+    "satellites": "satellites",
+    "accuracy": "accuracy_m",
+    "altitude": "altitude_m",
+}
+"""The column that has the receiver's own word for each number of a fix."""
+_DETAILS = {"hdop": NUMBER, "satellites": NUMBER, "accuracy": LENGTH, "altitude": LENGTH}
 
 _MODELS = {
     "calibrated": {
@@ -50,11 +65,19 @@ class PositionSource(Driver):
 
     def variables(self) -> Kinds:
         models = _MODELS[self.error_model]
-        return {
+        kinds = {
             name: replace(kind, model=models[name])
             for name, kind in POSITION_KINDS.items()
             if isinstance(kind, Number | Place)
         }
+        return kinds | {
+            name: Number(si_unit(dimension), model="as the receiver states it", is_detail=True)
+            for name, dimension in _DETAILS.items()
+        }
+
+    def settings_of(self, variable: str) -> object:
+        is_of_fix = variable in POSITION_KINDS
+        return (self.accuracy, self.error_model) if is_of_fix else super().settings_of(variable)
 
     def estimator(self, name: str) -> ErrorModel:
         model = _Paper if self.error_model == "paper" else _Calibrated
@@ -65,6 +88,7 @@ class _Calibrated:
     def __init__(self, name: str, assumed_r95_m: float) -> None:
         self._name = name
         self._receivers = Receivers(assumed_r95_m / radius(0.95))
+        self._latest = Latest()
 
     def __call__(self, records: Records, columns: Mapping[str, Floats]) -> Mapping[str, Value]:
         def key(part: str) -> Key:
@@ -73,6 +97,9 @@ class _Calibrated:
         blank = np.full(len(records), np.nan)
         fixes = np.array([columns.get(name, blank) for name in Fix._fields], float)
         found = self._receivers.follow(records.device, records.step_s, fixes)
+        if FIX_STATUS in columns:
+            standing = self._latest.carry(records, columns[FIX_STATUS], np.array(found).T)
+            found = type(found)(*standing.T.copy())
 
         # One precision for both axes makes the error round, with a heavy tail.
         precision = gamma(POSITION_DF / 2, 2 / POSITION_DF, key=key("precision"))

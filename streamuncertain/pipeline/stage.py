@@ -1,9 +1,10 @@
 """What a stage provides: new variables, from those of sources and other stages."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.batch import Batch, Records
@@ -17,6 +18,8 @@ class Scope:
 
     streams: Mapping[str, Kinds]
     zones: Mapping[str, Zone]
+    sources: Container[str] = ()
+    """Those of the streams that have raw readings."""
 
 
 Step = Callable[[Records, Mapping[str, Batch]], Mapping[str, Value]]
@@ -29,6 +32,17 @@ and `time_s` are NaN.
 """
 
 
+@runtime_checkable
+class Remembering(Protocol):
+    """A `Step` whose state for each device survives a restart."""
+
+    def saved(self, device: int) -> Mapping[str, Any]:
+        """A copy of its state, as JSON and numpy arrays."""
+
+    def restore(self, device: int, saved: Mapping[str, Any]) -> None:
+        """Called just before the device's first record. An array comes back as a list."""
+
+
 class Stage(Plugin):
     """A kind of stage. The fields of a subclass are its settings in YAML."""
 
@@ -37,6 +51,19 @@ class Stage(Plugin):
     @abstractmethod
     def inputs(self) -> Sequence[str]:
         """The names of the sources and stages that it reads. The loader checks that they exist."""
+
+    @property
+    def recheck_s(self) -> float:
+        """If its values change with time alone: how often it needs a row during a silence."""
+        return math.inf
+
+    def reads(self, variable: str) -> Sequence[str]:
+        """What one of its variables rests on: each a `stream.variable`, or a whole stream."""
+        return self.inputs()
+
+    def definition(self, variable: str) -> str | None:
+        """All that gives a variable its meaning, if the stage's other settings have no part."""
+        return None
 
     @abstractmethod
     def variables(self, scope: Scope) -> Kinds:

@@ -1,142 +1,178 @@
-"""Puts a source's readings on a clock that never goes back, whatever their own times do.
+"""Places each record on its device's own timeline, whatever the device's clock does.
 
-A reading that goes back in time, or leaps ahead, is held until the device's next one. If that goes
-on from it, the device's clock really changed and both are used. Otherwise it is dropped and
-counted. So one wrong date costs one reading, and never silences those after it.
-
-Live, a device whose time stands still is repeating an old measurement, so that is dropped too.
+The timeline is `elapsed_s`: the device's time, with its faults taken out. The times of arrival
+show what is a fault. A backlog arrives faster than its times advance, so it is history. A clock
+that was set back goes on at the pace of arrival, so it is followed. A clock that leaps ahead of
+the arrivals is followed too, but the leap counts for nothing, and so shortens no timer.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.compiled import compiled
-from streamuncertain.pipeline.batch import grown
-from streamuncertain.pipeline.driver import Readings
-from streamuncertain.pipeline.register import Devices
+
+PRESENT, REPEAT, HISTORY = range(3)
+"""A record is newer than its device's newest, or restates that one, or is older."""
 
 LEAP_S = 60.0
-"""How far a reading's time may run ahead of the time that passed, and still be taken at once."""
-HOLD_S = 3.0
-"""Live, a leap that nothing contradicts for this long is believed: a slow device must not wait."""
+"""A time that runs this far ahead of both its arrival and the computer's clock is wrong."""
+JITTER_S = 2.0
+"""How far a sound clock and the arrivals may disagree: many devices state only whole seconds."""
+LONGEST_BACKLOG_S = 30 * 86_400.0
+FIRST_REAL_DATE_S = 3652 * 86_400.0
+"""1980. An earlier time counts from when the device was switched on."""
+_PROOF_OF_PACE_S = 10.0
+_SAME_ARRIVAL_S = 0.02
 
-_TIME, _ARRIVAL, _SETBACK = range(3)
-_NEW_DEVICE = np.array([np.nan, np.nan, 0.0])
-
-
-class Timeline:
-    """Sets each reading's `arrival_s` to the pipeline's clock; in a log, that is the log's own."""
-
-    def __init__(self, rejected: Counter[str]) -> None:
-        self._rejected = rejected
-        self._devices = Devices()
-        self._state = np.tile(_NEW_DEVICE, (1, 1))
-        self._held: Readings | None = None
-        self._clock_s = -np.inf
-
-    def advance(self, new: Readings | None, now_s: float = -np.inf) -> Readings | None:
-        """The readings that are settled by `now_s`. At the end of a log, pass inf."""
-        parts = [part for part in (self._held, new) if part]
-        if not parts:
-            return None
-        readings = concatenate(parts)
-        device = np.zeros(len(readings), np.int64)
-        if readings.device:
-            device = self._devices.numbers(readings.device)
-            self._state = grown(self._state, len(self._devices.names), _NEW_DEVICE)
-        held = np.full(len(self._state), -1)
-        clock_s = np.full(len(readings), np.nan)
-        _settle(self._state, device, readings.time_s, readings.arrival_s, now_s, held, clock_s)
-
-        held, used = held[held >= 0], np.flatnonzero(~np.isnan(clock_s))
-        self._held = select(readings, np.sort(held)) if len(held) else None
-        if dropped := len(readings) - len(used) - len(held):
-            self._rejected["out of time order or frozen in time"] += dropped
-        if not len(used):
-            return None
-        used = used[np.argsort(clock_s[used], kind="stable")]
-        clock_s = np.maximum(clock_s[used], self._clock_s)
-        self._clock_s = clock_s[-1]
-        return select(readings, used, clock_s)
-
-
-def select(readings: Readings, rows: Ints, arrival_s: Floats | None = None) -> Readings:
-    return Readings(
-        readings.time_s[rows],
-        readings.arrival_s[rows] if arrival_s is None else arrival_s,
-        {name: column[rows] for name, column in readings.columns.items()},
-        [readings.device[row] for row in rows.tolist()] if readings.device else None,
-        None if readings.partial is None else readings.partial[rows],
-    )
-
-
-def concatenate(parts: Sequence[Readings]) -> Readings:
-    """One after another. A column that a part lacks is NaN there."""
-    if len(parts) == 1:
-        return parts[0]
-    names = dict.fromkeys(name for part in parts for name in part.columns)
-    return Readings(
-        np.concatenate([part.time_s for part in parts]),
-        np.concatenate([part.arrival_s for part in parts]),
-        {
-            name: np.concatenate([p.columns.get(name, np.full(len(p), np.nan)) for p in parts])
-            for name in names
-        },
-        [name for part in parts for name in part.device or ()] or None,
-        np.concatenate([np.zeros(len(p), bool) if p.partial is None else p.partial for p in parts]),
-    )
+TIMELINE = [
+    # The newest record: its stated time, and its arrival by the pipeline's and the wall clock.
+    ("stated_s", "f8"),
+    ("arrival_s", "f8"),
+    ("wall_s", "f8"),
+    ("stated_step_s", "f8"),
+    ("shift_s", "f8"),  # From a stated time to the timeline.
+    ("former_shift_s", "f8"),  # As it was before the latest fault, which may be a lone record's.
+    ("paced_s", "f8"),  # For how long stated times have kept pace with the arrivals.
+    ("lead_s", "f8"),  # The most that the timeline has led the arrivals. NaN until it kept pace.
+    # A run of older records: when it began, and where it last failed to keep pace.
+    ("older_since_s", "f8"),
+    ("older_stated_s", "f8"),
+    ("older_arrival_s", "f8"),
+    # The latest row given out.
+    ("elapsed_s", "f8"),
+    ("time_s", "f8"),
+    ("step_s", "f8"),
+    ("ties", "i8"),  # How many earlier rows have the same `elapsed_s`.
+    # The usual step, and how much of a much longer one the lines that follow it may have waited.
+    ("pace_s", "f8"),
+    ("owed_s", "f8"),
+    ("was_stalled", "?"),
+]
+"""Fields for a device's dtype. Those in `UNSET` start as NaN, and the rest as 0."""
+UNSET = ["stated_s", "lead_s", "older_since_s", "elapsed_s"]
 
 
 @compiled
-def _settle(
-    states: Floats,
-    device: Ints,
-    time_s: Floats,
-    arrival_s: Floats,
-    now_s: float,
-    held: Ints,
-    clock_s: Floats,
+def classify(device: Any, stated_s: float, clock_s: float, wall_s: float, is_ordered: bool) -> int:
+    """Say what a record is, and correct the timeline for any fault of the clock that it shows."""
+    if np.isnan(device.stated_s):
+        return PRESENT
+    step_s, waited_s = stated_s - device.stated_s, clock_s - device.arrival_s
+    by_arrival_s = device.stated_s + device.shift_s + waited_s - stated_s
+    if is_ordered:
+        _shift(device, by_arrival_s if step_s < 0 else device.shift_s)
+        return PRESENT
+    if step_s == 0:
+        return REPEAT if waited_s >= JITTER_S else PRESENT
+
+    passed_s = wall_s - device.wall_s
+    if abs(step_s - waited_s) <= JITTER_S and step_s > 0:
+        device.paced_s += waited_s
+    elif abs(by_arrival_s - device.former_shift_s) <= JITTER_S < abs(by_arrival_s - device.shift_s):
+        device.shift_s = device.former_shift_s
+    elif abs(step_s - passed_s) <= JITTER_S < abs(passed_s - waited_s):
+        _shift(device, by_arrival_s)  # The computer slept, or it keeps the device's time.
+    elif step_s > 0:
+        device.paced_s = 0.0
+        if _is_leap(device, stated_s, clock_s, wall_s):
+            _shift(device, by_arrival_s)
+    elif step_s < -LONGEST_BACKLOG_S or _is_set_back(device, stated_s, clock_s):
+        _shift(device, by_arrival_s)
+    else:
+        return HISTORY
+    return PRESENT
+
+
+@compiled
+def _is_leap(device: Any, stated_s: float, clock_s: float, wall_s: float) -> bool:
+    step_s = stated_s - device.stated_s
+    if step_s <= min(device.stated_step_s + 0.5, LEAP_S):
+        return False  # Its usual step, though it came early: a burst, or a log played fast.
+    if not np.isnan(device.lead_s):
+        return bool(stated_s + device.shift_s - clock_s > device.lead_s + JITTER_S)
+    is_early = step_s > clock_s - device.arrival_s + LEAP_S
+    return bool(is_early and (stated_s > wall_s + LEAP_S or step_s > LONGEST_BACKLOG_S))
+
+
+@compiled
+def _is_set_back(device: Any, stated_s: float, clock_s: float) -> bool:
+    """Whether older records have kept pace with their arrivals, or outlasted the newest."""
+    if np.isnan(device.older_since_s):
+        device.older_since_s = clock_s
+    else:
+        step_s, waited_s = stated_s - device.older_stated_s, clock_s - device.older_arrival_s
+        if step_s > 0 and clock_s - device.older_since_s > device.stale_after_s:
+            return True
+        if abs(step_s - waited_s) <= 1 + 0.05 * waited_s:
+            return bool(max(step_s, waited_s) >= _PROOF_OF_PACE_S)
+    device.older_stated_s, device.older_arrival_s = stated_s, clock_s
+    return False
+
+
+@compiled
+def _shift(device: Any, shift_s: float) -> None:
+    if shift_s != device.shift_s:
+        device.former_shift_s, device.shift_s = device.shift_s, shift_s
+
+
+@compiled
+def place_record(
+    device: Any, stated_s: float, clock_s: float, wall_s: float, is_ordered: bool
 ) -> None:
-    """Fill in `clock_s` for the rows to use, and leave in `held` each device's row in doubt."""
-    for row in range(len(device)):
-        state, doubted = states[device[row]], held[device[row]]
-        if doubted >= 0:
-            held[device[row]] = -1
-            onward_s, release_s = time_s[row] - time_s[doubted], arrival_s[doubted] + HOLD_S
-            leapt = not time_s[doubted] < state[_TIME]
-            if leapt and arrival_s[row] > release_s:
-                clock_s[doubted] = _use(state, time_s[doubted], release_s)
-            elif (leapt and onward_s >= 0) or abs(onward_s) < abs(time_s[row] - state[_TIME]):
-                clock_s[doubted] = _use(state, time_s[doubted], arrival_s[row])
+    """Move the timeline on to a record of the present."""
+    elapsed_s = stated_s + device.shift_s
+    unwatched_s = (wall_s - device.wall_s) - (clock_s - device.arrival_s)
+    _move_to(device, elapsed_s)
+    if unwatched_s > JITTER_S:  # No timer counts that time, but the world has moved on.
+        device.step_s += unwatched_s
+    if not is_ordered:
+        _spread_buffered(device)
 
-        step_s, waited_s = time_s[row] - state[_TIME], arrival_s[row] - state[_ARRIVAL]
-        if np.isnan(arrival_s[row]):
-            # A log's first time is in doubt too, for all the rest would be placed after it.
-            in_doubt = not 0 <= step_s <= LEAP_S
-        else:
-            in_doubt = step_s < 0 or step_s > waited_s + LEAP_S
-        if in_doubt:
-            held[device[row]] = row
-        elif not (step_s == 0 and waited_s > LEAP_S):
-            clock_s[row] = _use(state, time_s[row], arrival_s[row])
+    # An event shows the stated time, unless the arrival shows that to be the wrong one.
+    expected_s = device.time_s + device.step_s
+    is_wrong = device.shift_s != 0 and abs(expected_s - wall_s) + LEAP_S < abs(stated_s - wall_s)
+    device.time_s = stated_s
+    if not is_ordered and (is_wrong or stated_s < FIRST_REAL_DATE_S):
+        device.time_s = expected_s if is_wrong else wall_s
 
-    for number in range(len(held)):
-        state, doubted = states[number], held[number]
-        if doubted >= 0 and (now_s == np.inf or now_s > arrival_s[doubted] + HOLD_S):
-            leapt = not time_s[doubted] < state[_TIME]
-            if leapt:
-                clock_s[doubted] = _use(state, time_s[doubted], arrival_s[doubted] + HOLD_S)
-            if leapt or now_s == np.inf:
-                held[number] = -1
+    if device.paced_s >= _PROOF_OF_PACE_S and not elapsed_s - clock_s <= device.lead_s:
+        device.lead_s = elapsed_s - clock_s
+    device.stated_step_s = stated_s - device.stated_s if stated_s > device.stated_s else 0.0
+    if stated_s != device.stated_s:
+        device.stated_s, device.arrival_s, device.wall_s = stated_s, clock_s, wall_s
+    device.older_since_s = np.nan
 
 
 @compiled
-def _use(state: Floats, time_s: float, arrival_s: float) -> float:
-    if time_s < state[_TIME]:
-        state[_SETBACK] += state[_TIME] - time_s
-    if time_s != state[_TIME]:
-        state[_TIME], state[_ARRIVAL] = time_s, arrival_s
-    return float(time_s + state[_SETBACK]) if np.isnan(arrival_s) else arrival_s
+def place_by_arrival(device: Any, clock_s: float) -> None:
+    """Move the timeline on to a row that brings no time of its own, such as a ping."""
+    _move_to(device, device.stated_s + device.shift_s + clock_s - device.arrival_s)
+    device.time_s += device.step_s
+
+
+@compiled
+def _move_to(device: Any, elapsed_s: float) -> None:
+    if np.isnan(device.elapsed_s):
+        device.elapsed_s, device.step_s = elapsed_s, np.inf
+    elif elapsed_s > device.elapsed_s:
+        device.elapsed_s, device.step_s, device.ties = elapsed_s, elapsed_s - device.elapsed_s, 0
+    else:
+        device.step_s = 0.0
+        device.ties += 1
+
+
+@compiled
+def _spread_buffered(device: Any) -> None:
+    """Lines that waited out a stall arrive together. They get their usual spacing back."""
+    if device.step_s >= _SAME_ARRIVAL_S:
+        is_stall = 2 * device.pace_s < device.step_s < np.inf and device.pace_s > 0
+        device.owed_s = device.step_s - device.pace_s if is_stall else 0.0
+        if not is_stall:
+            device.pace_s = device.step_s if device.step_s < np.inf else 0.0
+        elif device.was_stalled:
+            device.pace_s *= 2  # It has slowed down.
+        device.was_stalled = is_stall
+    elif device.owed_s > 0:
+        device.step_s = min(device.pace_s, device.owed_s)
+        device.owed_s -= device.step_s

@@ -28,7 +28,7 @@ class Dashboard:
     """Whatever would stop it from being served is raised here, before any device is opened."""
 
     def __init__(self, address: str = "", names: Sequence[str] = ()) -> None:
-        for module in ("hypercorn", "starlette"):
+        for module in ("hypercorn", "prometheus_client", "starlette"):
             import_extra(module, "dashboard")
         self._page, self._access = Page("dashboard"), Access(address, names)
         host, port = self._access.host, self._access.port

@@ -1,10 +1,14 @@
 """`/healthz` and `/metrics`: how a live run is doing, for machines to read."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, UNSAVED
-from streamuncertain.delivery.routing import UNDELIVERED, OpenAlert
+from prometheus_client import CollectorRegistry, Gauge, disable_created_metrics, generate_latest
+from prometheus_client import Counter as Total
+
+from streamuncertain.alerts.event import PIPELINE
+from streamuncertain.delivery.delivery import ALIVE_WITHIN_S
+from streamuncertain.delivery.routing import OpenAlert
 from streamuncertain.report.history import History
 
 Sample = tuple[Mapping[str, str], float]
@@ -22,10 +26,10 @@ def problems(history: History, alerts: Sequence[OpenAlert], idle_s: float) -> li
     for name, rule in history.plan.rules.items():
         if f"{name}.unknown" in firing and not history.plan.stream_of(rule).many_devices:
             found.append(f"{name} cannot tell")
-    return found + [a.event.message for a in alerts if a.event.alert in (UNSAVED, UNDELIVERED)]
+    return found + [a.event.message for a in alerts if a.event.key.rule == PIPELINE]
 
 
-def metrics(history: History, alerts: Sequence[OpenAlert], idle_s: float) -> str:
+def metrics(history: History, alerts: Sequence[OpenAlert], idle_s: float) -> bytes:
     """In Prometheus's text format. No label names a device, so a fleet adds no series."""
     plan, now_s = history.plan, history.until_s
     sources = [({"source": name}, quality) for name, quality in history.sources.items()]
@@ -58,17 +62,12 @@ def metrics(history: History, alerts: Sequence[OpenAlert], idle_s: float) -> str
             ({"alert": name}, history.fired[name]) for name in names
         ],
     }
-    return "".join(line for key, samples in families.items() for line in _family(*key, samples))
-
-
-def _family(name: str, meaning: str, samples: Iterable[Sample]) -> Iterator[str]:
-    name = f"streamuncertain_{name}"
-    yield f"# HELP {name} {meaning}\n"
-    yield f"# TYPE {name} {'counter' if name.endswith('_total') else 'gauge'}\n"
-    for labels, value in samples:
-        pairs = ",".join(f'{label}="{_escaped(text)}"' for label, text in labels.items())
-        yield f"{name}{pairs and f'{{{pairs}}}'} {value:.15g}\n"
-
-
-def _escaped(text: str) -> str:
-    return text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    registry = CollectorRegistry()
+    for (name, meaning), samples in families.items():
+        kind, samples = Total if name.endswith("_total") else Gauge, list(samples)
+        if samples:
+            metric = kind(name, meaning, list(samples[0][0]), "streamuncertain", registry=registry)
+            for labels, value in samples:
+                (metric.labels(**labels) if labels else metric).inc(value)
+    return generate_latest(registry)

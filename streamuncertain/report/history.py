@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,11 +69,11 @@ class History:
 
     def __call__(self, judgement: Judgement) -> None:
         frame = judgement.frame
-        self.until_s = frame.arrivals.until_s
+        self.until_s = frame.arrivals.watermark_s
         for name, quality in self.sources.items():
-            quality.rejected = frame.arrivals.rejected[name]
-            if name in frame.signs_of_life:
-                quality.hear(frame.signs_of_life[name])
+            quality.rejected = frame.rejected(name)
+            if heard := frame.news[name].heard:
+                quality.hear(heard)
         if frame.batches:
             self.marks = next(iter(frame.batches.values())).marks
         self._note(judgement.outcome.events)
@@ -105,7 +105,7 @@ class History:
             "fired": dict(self.fired),
         }
 
-    def _note(self, events: list[Event]) -> None:
+    def _note(self, events: Sequence[Event]) -> None:
         self.events += events
         self.event_count += len(events)
         for event in events:
@@ -114,7 +114,7 @@ class History:
                 self._plot_rule(rule.name)
                 if self.plan.stream_of(rule).many_devices:
                     self._slot(event.device, MOST_DEVICES)
-            name = event.alert.removesuffix(".unknown")
+            name = event.key.rule if event.key.is_of_a_rule else ""
             keys = self._keys_of(name) if name in self._measures else []
             for moments in (self._all_moments, *(self._own_moments[key] for key in keys)):
                 for slot in {0, self._slots.get(event.device, 0)}:
@@ -133,7 +133,7 @@ class History:
 
     def _plot_rules(self, judgement: Judgement) -> None:
         heard: set[str] = set()
-        for name, finding in judgement.findings.items():
+        for name, finding in judgement.assessments.items():
             has_room = len(self._measures) < STIRRING_RULES and name not in self._measures
             if has_room and (finding.probability > STIRRING).any():
                 self._plot_rule(name)

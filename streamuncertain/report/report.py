@@ -38,7 +38,7 @@ def open_report(
 
     def write(trouble: str) -> None:
         for name, quality in history.sources.items():
-            quality.rejected = rejected[name]
+            quality.rejected |= rejected[name]
         content = history.as_json() | {
             "logs": [Path(each).name for each in logs],
             "trouble": trouble,

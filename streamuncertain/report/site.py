@@ -1,18 +1,19 @@
 """What the dashboard answers at each path."""
 
 import gzip
-import logging
+import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import trio
-from pydantic import BaseModel, ValidationError
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
+from streamuncertain.engine.commands import Reply, parse_command
 from streamuncertain.engine.messages import Judgement
 from streamuncertain.errors import InputError
 from streamuncertain.live.run import LiveRun
@@ -31,18 +32,6 @@ _REST_PER_WORK = 4
 _HEADERS = {"cache-control": "no-store", "x-frame-options": "DENY"}
 _ASK_FOR_TOKEN = {"www-authenticate": 'Basic realm="streamuncertain", charset="UTF-8"'}
 
-log = logging.getLogger("streamuncertain")
-
-
-class _Acknowledgement(BaseModel, extra="forbid"):
-    alert: str | None
-    device: str | None = None
-
-
-class _Mark(BaseModel, extra="forbid"):
-    zone: str
-    source: str | None = None
-
 
 class Site:
     """An ASGI application."""
@@ -59,8 +48,8 @@ class Site:
                 Route("/scenery", self._scenery),
                 Route("/healthz", self._health),
                 Route("/metrics", self._metrics),
-                Route("/acknowledge", _command(self._acknowledge), methods=["POST"]),
-                Route("/mark", _command(self._mark), methods=["POST"]),
+                Route("/acknowledge", _command(partial(self._ask, "ack")), methods=["POST"]),
+                Route("/mark", _command(partial(self._ask, "mark")), methods=["POST"]),
             ]
         )
 
@@ -135,37 +124,23 @@ class Site:
         text = metrics(self._history, self._run.delivery.open_alerts(), self._idle_s)
         return Response(text, 200, _HEADERS, "text/plain; version=0.0.4; charset=utf-8")
 
-    async def _acknowledge(self, body: bytes) -> str:
-        asked = _Acknowledgement.model_validate_json(body)
-        done = self._run.delivery.acknowledge(asked.alert, asked.device)
-        log.info("%s", done)
-        return done
-
-    async def _mark(self, body: bytes) -> str:
-        asked = _Mark.model_validate_json(body)
-        # The pipeline's reply needs someone to take it, even if the browser has left.
-        with trio.move_on_after(_PATIENCE_S, shield=True):
-            reply = await self._run.ask({"command": "mark", **asked.model_dump()})
-            if reply.ok:
-                return reply.text
-            raise InputError(reply.text)
-        raise InputError("the pipeline did not answer.")
+    async def _ask(self, name: str, body: bytes) -> Reply:
+        if not (asked := json.loads(body)):  # An empty one would silence every alert.
+            raise InputError("The body must say what the command is for.")
+        return await self._run.ask(parse_command({**asked, "command": name}))
 
 
-def _command(act: Callable[[bytes], Awaitable[str]]) -> Callable[[Request], Awaitable[Response]]:
+def _command(act: Callable[[bytes], Awaitable[Reply]]) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         body = b""
         async for part in request.stream():
             if len(body := body + part) > MOST_BODY_BYTES:
                 return PlainTextResponse(f"The limit is {MOST_BODY_BYTES} bytes.", 413)
         try:
-            return JSONResponse({"ok": True, "text": await act(body)})
-        except ValidationError as error:
-            first = error.errors()[0]
-            text = " ".join([*map(str, first["loc"]), first["msg"]])
+            return JSONResponse(vars(await act(body)))
+        except (ValueError, TypeError, RecursionError) as error:
+            text = str(error) if isinstance(error, InputError) else "The body is not a JSON object."
             return JSONResponse({"ok": False, "text": text}, 400)
-        except InputError as error:
-            return JSONResponse({"ok": False, "text": str(error)})
 
     return endpoint
 

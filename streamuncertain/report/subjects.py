@@ -8,7 +8,7 @@ from streamuncertain import units
 from streamuncertain.alerts.rule import Rule
 from streamuncertain.config.plan import Plan
 from streamuncertain.models.zones import Circle
-from streamuncertain.pipeline.values import Kind, Number
+from streamuncertain.pipeline.values import Kind, Number, shown
 from streamuncertain.rules.compiler import Measure
 from streamuncertain.rules.syntax import COMPARISONS
 from streamuncertain.rules.terms import Batches
@@ -33,7 +33,7 @@ class Subject:
 def variables(plan: Plan, name: str) -> Iterator[Subject]:
     """Those of a source or stage, but for angles: a band about one that wraps says nothing."""
     stream = plan.streams[name]
-    for variable, kind in stream.kinds.items():
+    for variable, kind in shown(stream.kinds).items():
         unit = kind.unit if isinstance(kind, Number) else None
         if not unit or unit.dimension != units.ANGLE:
             text = f"{name}.{variable}"

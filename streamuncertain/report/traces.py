@@ -11,7 +11,7 @@ from streamuncertain.core import Uncertain, certain
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.models.position import Position
 from streamuncertain.pipeline.batch import Batch, Records
-from streamuncertain.pipeline.summaries import likeliest_index, spread
+from streamuncertain.pipeline.summaries import spread
 from streamuncertain.pipeline.values import Category, Condition, Kind, Label, Number, Place, Value
 from streamuncertain.report.subjects import Subject
 from streamuncertain.report.thinning import (
@@ -24,7 +24,6 @@ from streamuncertain.report.thinning import (
     Series,
 )
 from streamuncertain.rules.terms import Batches
-from streamuncertain.runner.plain import REPORTED_AS
 
 DRAWS = 400
 _THINNED_DRAWS = 120
@@ -104,7 +103,7 @@ class CategoryTrace(SubjectTrace):
 
     def _summary(self, value: Category) -> Floats:
         self._names, self._labels = value.names or value.labels, value.labels
-        return np.array(likeliest_index(value, _THINNED_DRAWS))
+        return np.array(value.likeliest_index(_THINNED_DRAWS))
 
     def as_json(self, slot: int | None) -> dict[str, Any]:
         used = np.unique(self.series.table()[VALUES]).astype(int).tolist()
@@ -160,11 +159,11 @@ def _as_reported(batch: Batch) -> Batch:
     blank = np.full(len(batch), np.nan)
 
     def reported(variable: str, value: Value) -> Value:
+        measurement = batch.measurements.get(variable)
         if isinstance(value, Position):
-            return Position.exactly(*(batch.columns.get(name, blank) for name in ("lat", "lon")))
+            return Place().as_reported(measurement.reading if measurement else np.c_[blank, blank])
         if isinstance(value, Category):
             return value
-        name = variable if variable in batch.columns else REPORTED_AS.get(variable, "")
-        return certain(batch.columns.get(name, blank))
+        return certain(measurement.reading if measurement else blank)
 
     return replace(batch, values={name: reported(name, v) for name, v in batch.values.items()})

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,15 +71,24 @@ class Expression:
     def kind(self) -> Kind:
         return self.term.kind
 
+    @property
+    def variables(self) -> list[str]:
+        return variables_in(self.tree)
+
     def evaluate(self, batches: Batches) -> Value:
         """Its value for each row of the aligned batches."""
         return _for_each_row(self.term.evaluate(batches), batches)
 
 
+def variables_in(tree: Node) -> list[str]:
+    """Each `stream.variable` that a rule names, in order."""
+    names = (node.word for node in tree.walk() if node.form == "name" and "." in node.word)
+    return list(dict.fromkeys(names))
+
+
 def streams_in(text: str) -> list[str]:
     """The sources and stages that a rule names, in order."""
-    names = (node.word for node in parse(text).walk() if node.form == "name" and "." in node.word)
-    return list(dict.fromkeys(name.partition(".")[0] for name in names))
+    return list(dict.fromkeys(name.partition(".")[0] for name in variables_in(parse(text))))
 
 
 def compile_expression(text: str, scope: Scope) -> Expression:
@@ -137,8 +147,10 @@ class _Compiler:
             return self._geometry(node)
         if node.word == "given":
             return self._given(node, scale)
+        if node.word == "raw":
+            return self._raw(node, scale)
         if node.word not in ARITHMETIC | _LOGIC:
-            functions = [*filter(str.isidentifier, ARITHMETIC), *_GEOMETRY, "given"]
+            functions = [*filter(str.isidentifier, ARITHMETIC), *_GEOMETRY, "given", "raw"]
             raise InputError(
                 f"there is no function {node.word}.", did_you_mean(node.word, functions)
             )
@@ -153,7 +165,7 @@ class _Compiler:
             raise InputError(f"`{node.text}` gives {node.word} too {amount} values.") from None
         return ARITHMETIC[node.word](node.text, *operands)
 
-    def _variable(self, name: str, scale: units.Unit) -> Term:
+    def _variable(self, name: str, scale: units.Unit, is_raw: bool = False) -> Term:
         streams = self._scope.streams
         stream, _, variable = name.partition(".")
         if variable not in streams.get(stream, ()):
@@ -163,6 +175,10 @@ class _Compiler:
             raise InputError(f"there is no variable {name}.", did_you_mean(name, known))
         kind = streams[stream][variable]
         term = Term(name, kind, lambda batches: batches[stream].values[variable], stream=stream)
+        if is_raw:
+            term = replace(
+                term, text=f"raw({name})", evaluate=partial(_reading, stream, variable, kind)
+            )
         if isinstance(kind, Condition):
             self.measures.append(Measure(term, f"{name} {{}}"))
         if not isinstance(kind, Number):
@@ -172,6 +188,14 @@ class _Compiler:
             term = combine(name, kind, unknown_where_absent, term)
         if kind.unit.dimension == units.TEMPERATURE and not kind.is_difference:
             term = replace(_shifted(term, -scale.offset), levels=1)
+        return term
+
+    def _raw(self, node: Node, scale: units.Unit) -> Term:
+        name = node.operands[0].word if [each.form for each in node.operands] == ["name"] else ""
+        term = self._variable(name, scale, is_raw=True) if name else None
+        if not term or name.partition(".")[0] not in self._scope.sources:
+            remedy = "For example: raw(freezer.temperature)"
+            raise InputError(f"`{node.text}` needs one variable of a source.", remedy)
         return term
 
     def _comparison(self, node: Node) -> Term:
@@ -270,6 +294,13 @@ class _Compiler:
             if node.word == "inside"
             else combine(node.text, inside.kind, terms.opposite, inside)
         )
+
+
+def _reading(source: str, variable: str, kind: Kind, batches: Batches) -> Value:
+    measurement = batches[source].measurements.get(variable)
+    return (
+        kind.as_reported(measurement.reading) if measurement else kind.missing(len(batches[source]))
+    )
 
 
 def _for_each_row(value: Value | float, batches: Batches) -> Value:

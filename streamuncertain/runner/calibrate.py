@@ -13,7 +13,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.models import calibration
 from streamuncertain.models.sensor import turned_near
 from streamuncertain.pipeline.driver import Driver, Readings
-from streamuncertain.pipeline.timeline import concatenate, select
+from streamuncertain.pipeline.rows import concatenate, select
 from streamuncertain.pipeline.values import Number
 from streamuncertain.runner.logs import Logs
 from streamuncertain.times import spoken_duration

@@ -16,7 +16,7 @@ TRUE_PROBABILITIES = (0.001, 0.1, 0.5, 0.9, 0.95, 0.99, 0.999)
 def explain(plan: Plan, rule: Rule) -> dict[str, Any]:
     """As JSON. The graph is that of a made-up reading, on the edge of the rule's first zone."""
     alert, condition = rule.settings, rule.condition
-    finding = probe(plan, 1, dict.fromkeys(plan.sources, _on_edge(plan, rule))).findings.get(
+    finding = probe(plan, 1, dict.fromkeys(plan.sources, _on_edge(plan, rule))).assessments.get(
         rule.name
     )
     truth = condition.term.evaluate(finding.inputs) if finding else None

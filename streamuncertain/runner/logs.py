@@ -10,10 +10,9 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import BinaryIO
 
-from streamuncertain.alerts.event import Memory
 from streamuncertain.config.plan import Plan
 from streamuncertain.engine.intake import Intake, Packet
-from streamuncertain.engine.messages import Arrivals, Run
+from streamuncertain.engine.messages import Arrivals, Run, Start
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.files import open_bytes
 from streamuncertain.live.recording import read_packets, recorded_sources, recording_files
@@ -104,28 +103,31 @@ class Logs:
             yield from self._sources[source].read_log(Log(path, stream, self.rejected[source]))
 
     def _recorded_runs(self) -> Iterator[Run]:
-        started = 0
+        started, latest_s = 0, None
 
         def run_number(packet: Packet) -> int:
-            nonlocal started
-            started += packet.kind == "start"
+            """A file that does not follow on from the last begins from the state that it holds."""
+            nonlocal started, latest_s
+            started += packet.kind == "start" or (
+                packet.kind == "resume" and packet.time_s != latest_s
+            )
+            latest_s = packet.time_s
             return started
 
         for _, packets in groupby(self._packets(), run_number):
             first = next(packets)
-            saved = first.payload if first.kind == "start" else ()
-            arrivals = self._decode(chain([first], packets))  # noqa: B031
-            yield Run(first.time_s, [Memory(**memory) for memory in saved], arrivals)
+            start = first.payload if first.kind in ("start", "resume") else Start(first.time_s)
+            yield Run(start, self._decode(start, chain([first], packets)))  # noqa: B031
 
     def _packets(self) -> Iterator[Packet]:
         for file in self._recording:
             with self._reading(file) as stream:
                 yield from read_packets(stream, file, next(iter(self.rejected.values())))
 
-    def _decode(self, packets: Iterator[Packet]) -> Iterator[Arrivals]:
-        intake = Intake(self._sources)
-        while some := list(islice(packets, _PACKETS_AT_A_TIME)):
-            yield from intake.take(some)
+    def _decode(self, start: Start, packets: Iterator[Packet]) -> Iterator[Arrivals]:
+        intake = Intake(self._sources, start.clock_s, start.offset_s)
+        for first in packets:
+            yield from intake.take(chain([first], islice(packets, _PACKETS_AT_A_TIME)))
         for name, counts in intake.rejected.items():
             self.rejected[name] += counts
 

@@ -16,11 +16,9 @@ from streamuncertain.core.arrays import Floats
 from streamuncertain.engine.messages import Judgement
 from streamuncertain.errors import InputError
 from streamuncertain.files import writing
-from streamuncertain.models.position import Position
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.join import Stream
-from streamuncertain.pipeline.summaries import likeliest, spread
-from streamuncertain.pipeline.values import Category, Condition, Kind, Label, Number, Place, Value
+from streamuncertain.pipeline.values import Kind, Number, Value, shown
 from streamuncertain.spreadsheet import inert
 from streamuncertain.times import iso_times
 
@@ -29,12 +27,8 @@ DRAWS = 400
 _Written = dict[int, list[list[str]]]
 """A frame's columns by the `id` of their value, since a stage passes on many of its input's."""
 
-_COLUMNS: dict[type[Kind], Sequence[str]] = {
-    Number: ("", ".lo", ".hi"),
-    Place: (".lat", ".lon", ".r50", ".r95"),
-    Label: ("", ".p"),
-    Condition: (".p",),
-}
+_STYLES = {".lat": ".8f", ".lon": ".8f", ".r50": ".5g", ".r95": ".5g", ".p": ".4g"}
+# time,speed,speed.lo,speed.hi
 _HEADER = re.compile(rb"time(?:,device)?(?:,\w+\.p)*\n|time,.*(?:\.lo,|\.r50,|\b(\w+),\1\.p\b)")
 
 
@@ -69,7 +63,8 @@ class _Table:
     def __init__(self, stream: Stream, file: TextIO) -> None:
         self._stream, self._file = stream, file
         self._writer = csv.writer(file, lineterminator="\n")
-        kinds = stream.kinds.items()
+        self._kinds = shown(stream.kinds)
+        kinds = self._kinds.items()
         self._unheard = {v for v, kind in kinds if isinstance(kind, Number) and kind.is_optional}
         self._writer.writerow(self._header())
 
@@ -79,7 +74,7 @@ class _Table:
         if self._stream.many_devices:
             columns.append([inert(records.devices[each]) for each in records.device.tolist()])
         unheard = len(self._unheard)
-        for variable, kind in self._stream.kinds.items():
+        for variable, kind in self._kinds.items():
             if id(value := batch.values[variable]) not in written:
                 written[id(value)] = list(_columns(kind, value))
             if variable not in self._unheard or any(written[id(value)][0]):
@@ -90,8 +85,8 @@ class _Table:
         self._writer.writerows(zip(*columns, strict=True))
 
     def _header(self) -> list[str]:
-        kinds = [(v, kind) for v, kind in self._stream.kinds.items() if v not in self._unheard]
-        columns = [v + end for v, kind in kinds for end in _COLUMNS[type(kind)]]
+        kinds = [(v, kind) for v, kind in self._kinds.items() if v not in self._unheard]
+        columns = [v + end for v, kind in kinds for end in kind.summary_columns]
         return ["time", *["device"] * self._stream.many_devices, *columns]
 
     def _widen(self) -> None:
@@ -106,18 +101,11 @@ class _Table:
 
 
 def _columns(kind: Kind, value: Value) -> Iterator[list[str]]:
-    if isinstance(value, Position):
-        yield from (_written(degrees, ".8f") for degrees in (value.lat, value.lon))
-        yield from (_written(radius_m, ".5g") for radius_m in (value.r50_m, value.r95_m))
-    elif isinstance(value, Category):
-        labels, probability = likeliest(value, DRAWS)
-        yield [inert(label) for label in labels]
-        yield _written(probability, ".4g")
-    elif isinstance(kind, Condition):
-        yield _written(value.sample(DRAWS, seed=0).mean(axis=1), ".4g")
-    else:
-        low, middle, high = spread(value, DRAWS)
-        yield from (_written(column, ".7g") for column in (middle, low, high))
+    for end, column in zip(kind.summary_columns, kind.summary(value, DRAWS), strict=True):
+        if isinstance(column, list):
+            yield [inert(label) for label in column]
+        else:
+            yield _written(column, _STYLES.get(end, ".7g"))
 
 
 def _written(column: Floats, style: str) -> list[str]:

@@ -9,6 +9,8 @@ from streamuncertain.pipeline.batch import Batch, Records
 from streamuncertain.pipeline.stage import Scope, Stage, Step
 from streamuncertain.pipeline.values import Kinds, Value, derived
 from streamuncertain.rules import compile_expression, streams_in
+from streamuncertain.rules.compiler import variables_in
+from streamuncertain.rules.syntax import parse
 from streamuncertain.settings import Name, SettingError
 
 
@@ -31,6 +33,15 @@ class Expression(Stage):
 
     def inputs(self) -> Sequence[str]:
         return list(dict.fromkeys(s for text in self.define.values() for s in streams_in(text)))
+
+    def reads(self, variable: str) -> Sequence[str]:
+        return variables_in(parse(self.define[variable]))
+
+    def definition(self, variable: str) -> str | None:
+        """One that names a zone rests on more than its text."""
+        tree = parse(self.define[variable])
+        names = {node.word for node in tree.walk() if node.form == "name"}
+        return None if names - set(variables_in(tree)) else tree.text
 
     def variables(self, scope: Scope) -> Kinds:
         kinds = {}

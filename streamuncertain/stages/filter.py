@@ -14,9 +14,10 @@ from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.filtering import trend
 from streamuncertain.filtering.trend import LEVEL, TREND
 from streamuncertain.models.sensor import shared_bias
-from streamuncertain.pipeline.batch import Batch, Records, grown
+from streamuncertain.pipeline.batch import Batch, Records, grown, restore_row, saved_rows
+from streamuncertain.pipeline.fields import Latest
 from streamuncertain.pipeline.stage import Scope, Stage, Step
-from streamuncertain.pipeline.values import Kinds, Number, Place, Value
+from streamuncertain.pipeline.values import MISSING, NEW, STANDING, Kinds, Number, Place, Value
 from streamuncertain.settings import AnyQuantity, AnyUnit, Duration, Name, SettingError
 from streamuncertain.stages.number_input import NumberInput, Reference, stream_of
 from streamuncertain.stages.own_model import OwnModelStep, load_model
@@ -69,6 +70,9 @@ class Filter(Stage):
 
     def inputs(self) -> Sequence[str]:
         return [stream_of(self.input)]
+
+    def reads(self, variable: str) -> Sequence[str]:
+        return [self.input]
 
     def variables(self, scope: Scope) -> Kinds:
         stream, _, variable = self.input.partition(".")
@@ -126,18 +130,28 @@ class _ReadyStep:
         self._name, self._number, self._rate_name = name, number, rate_name
         period = 360.0 if number.kind.unit.dimension == units.ANGLE else 0.0
         self._model = level_intensity, trend_intensity, period
-        self._states = np.zeros(1, trend.STATE)
+        self._states, self._latest = np.zeros(1, trend.STATE), Latest()
+
+    def saved(self, device: int) -> Mapping[str, Any]:
+        return saved_rows(self._states, [device])[0]
+
+    def restore(self, device: int, saved: Mapping[str, Any]) -> None:
+        self._states = grown(self._states, device + 1, np.zeros((), trend.STATE))
+        restore_row(self._states[device], saved)
 
     def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
         self._states = grown(self._states, len(records.devices), np.zeros((), trend.STATE))
-        readings = self._number.budget(batches[self._number.stream])
+        batch = batches[self._number.stream]
+        readings, is_new = self._number.budget(batch), self._number.is_new(batch)
         centre, noise = (
-            np.ascontiguousarray(readings.centre),
+            np.where(is_new, readings.centre, np.nan),
             np.hypot(readings.noise, readings.drift),
         )
         regimes = trend.follow(
             self._states, records.device, records.step_s, centre, noise, *self._model
         )
+        status = np.select([np.isnan(readings.centre), is_new], [MISSING, NEW], STANDING)
+        regimes = self._latest.carry(records, status, regimes)
         regime = categorical(
             np.nan_to_num(regimes["weights"], nan=1), key=records.key(f"{self._name}.regime")
         )

@@ -35,6 +35,9 @@ class Fusion(Stage):
     def inputs(self) -> Sequence[str]:
         return list(dict.fromkeys(map(stream_of, self.input)))
 
+    def reads(self, variable: str) -> Sequence[str]:
+        return self.input
+
     def variables(self, scope: Scope) -> Kinds:
         numbers = self._numbers(scope)
         model = f"fused from {', '.join(map(str, numbers))}"

@@ -19,6 +19,8 @@ from streamuncertain.pipeline.batch import Batch, Records
 from streamuncertain.pipeline.stage import Scope, Stage, Step
 from streamuncertain.pipeline.values import Category, Condition, Kinds, Label, Value
 from streamuncertain.rules import Expression, compile_expression, streams_in
+from streamuncertain.rules.compiler import variables_in
+from streamuncertain.rules.syntax import parse
 from streamuncertain.settings import ExistingFile, SettingError, Settings
 
 _AFFIRMATIVES = {"yes", "true", "on", "present"}
@@ -92,6 +94,10 @@ class Network(Stage):
     def inputs(self) -> Sequence[str]:
         texts = (text for node in self.evidence for text, _ in self._conditions(node).values())
         return list(dict.fromkeys(stream for text in texts for stream in streams_in(text)))
+
+    def reads(self, variable: str) -> Sequence[str]:
+        texts = (text for node in self.evidence for text, _ in self._conditions(node).values())
+        return [name for text in texts for name in variables_in(parse(text))]
 
     def variables(self, scope: Scope) -> Kinds:
         for node in self.evidence:

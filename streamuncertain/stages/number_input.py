@@ -8,13 +8,13 @@ from pydantic import AfterValidator
 
 from streamuncertain import units
 from streamuncertain.core import Uncertain, apply
-from streamuncertain.core.arrays import Floats
+from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.sensor import SIGMAS_IN_95, ErrorBudget, turned_near
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.stage import Scope
 from streamuncertain.pipeline.summaries import spread
-from streamuncertain.pipeline.values import Number
+from streamuncertain.pipeline.values import NEW, Number
 from streamuncertain.settings import SettingError
 
 _DRAWS = 256
@@ -70,10 +70,15 @@ class NumberInput:
         assert isinstance(value, Uncertain)
         return value
 
+    def is_new(self, batch: Batch) -> Bools:
+        """The rows that bring a reading, and do not merely let an earlier one stand."""
+        measurement = batch.measurements.get(self.variable)
+        return measurement.status == NEW if measurement else np.ones(len(batch), np.bool_)
+
     def budget(self, batch: Batch) -> ErrorBudget:
         """From the data sheet. Without one nothing shows how long an error lasts: all is drift."""
-        if self.kind.sheet and self.variable in batch.columns:
-            return self.kind.sheet.budget(batch.columns[self.variable])
+        if self.kind.sheet and (measurement := batch.measurements.get(self.variable)):
+            return self.kind.sheet.budget(measurement.reading)
         value = self.value(batch)
         low, centre, high = _spread_of_angle(value) if self.is_angle else spread(value, _DRAWS)
         none = np.zeros(len(batch))

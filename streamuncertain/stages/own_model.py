@@ -22,7 +22,7 @@ from streamuncertain.filtering.posterior import as_uncertain
 from streamuncertain.filtering.state import State
 from streamuncertain.filtering.vocabulary import normal, observe
 from streamuncertain.pipeline.batch import Batch, Records
-from streamuncertain.pipeline.register import name_identity
+from streamuncertain.pipeline.devices import name_identity
 from streamuncertain.pipeline.values import Value
 from streamuncertain.stages.number_input import NumberInput
 
@@ -75,6 +75,7 @@ class _Device:
     unused_s: float = 0.0
     """The time since the last reading that the filter took in."""
     failures: int = 0
+    belief: Belief | None = None
 
 
 class OwnModelStep:
@@ -88,24 +89,30 @@ class OwnModelStep:
         self._devices: dict[int, _Device] = {}
 
     def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
-        budget = self._number.budget(batches[self._number.stream])
+        budget = self._number.budget(batch := batches[self._number.stream])
         # An error that may or may not last is allowed for both ways.
         noise, bias = np.hypot(budget.noise, budget.drift), np.hypot(budget.bias, budget.drift)
         readings = np.column_stack([budget.centre, noise, bias]).tolist()
-        beliefs = [self._step(records, row, reading) for row, reading in enumerate(readings)]
+        rows = enumerate(zip(readings, self._number.is_new(batch).tolist(), strict=True))
+        beliefs = [self._step(records, row, reading, is_new) for row, (reading, is_new) in rows]
         values = as_uncertain(beliefs, self._outputs, lambda k: records.key(f"{self._name}.{k}"))
         return {name: values[name] for name in self._outputs}
 
-    def _step(self, records: Records, row: int, reading: list[float]) -> Belief | None:
+    def _step(
+        self, records: Records, row: int, reading: list[float], is_new: bool
+    ) -> Belief | None:
         number = int(records.device[row])
         device = self._devices.get(number)
-        if device is None or device.failures >= FAILURES_BEFORE_RESTART:
+        is_first = math.isinf(records.step_s[row])
+        if device is None or is_first or device.failures >= FAILURES_BEFORE_RESTART:
             seed = np.random.SeedSequence([name_identity(self._name), int(records.identity[row])])
             device = self._devices[number] = _Device(Filter(self._run, self._particles, seed))
         else:
             device.unused_s += float(records.step_s[row])
         if not math.isfinite(sum(reading)):
             return None
+        if not is_new and device.belief:
+            return device.belief
         try:
             device.filter.step(*reading, step_s=device.unused_s)
         except FilterError as error:
@@ -117,7 +124,7 @@ class OwnModelStep:
             cause = f"the model of the stage {self._name} failed: {_told(error, self._model)}"
             raise InputError(cause) from error
         device.unused_s, device.failures = 0.0, 0
-        belief = device.filter.belief
+        belief = device.belief = device.filter.belief
         for name in filterfalse(belief.has_number, self._outputs):
             raise InputError(
                 f"the model of the stage {self._name} left no single number in state.{name}.",

@@ -16,7 +16,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.filtering.tracking import Areas, Room, Tracker
 from streamuncertain.filtering.tracking.areas import Counts
 from streamuncertain.pipeline.batch import Batch, Records
-from streamuncertain.pipeline.register import name_identity
+from streamuncertain.pipeline.devices import name_identity
 from streamuncertain.pipeline.stage import Scope, Stage, Step
 from streamuncertain.pipeline.values import Kinds, Number, Value
 from streamuncertain.settings import (

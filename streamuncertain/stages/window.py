@@ -1,7 +1,9 @@
 """The `window` stage: a number's mean, extremes and rate of change over the recent past."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -21,7 +23,8 @@ from streamuncertain.times import spoken_duration
 class Window(Stage):
     """Gives a number's `mean`, `min`, `max` and `rate` of change over the recent past.
 
-    A sensor's noise averages out. Its bias stays in the mean, and cancels in the rate.
+    Each reading counts for as long as it stood. A sensor's noise averages out.
+    Its bias stays in the mean, and cancels in the rate.
     """
 
     input: Reference = Field(description="The number, such as `freezer.temperature`.")
@@ -29,6 +32,13 @@ class Window(Stage):
 
     def inputs(self) -> Sequence[str]:
         return [stream_of(self.input)]
+
+    @property
+    def recheck_s(self) -> float:
+        return max(self.over / 10, 30.0)
+
+    def reads(self, variable: str) -> Sequence[str]:
+        return [self.input]
 
     def variables(self, scope: Scope) -> Kinds:
         number = NumberInput.find(self.input, scope, "input")
@@ -47,13 +57,20 @@ class _Running:
     def __init__(self, name: str, number: NumberInput, over_s: float) -> None:
         self._name, self._number, self._over_s = name, number, over_s
         self._period = 360.0 if number.is_angle else 0.0
-        self._states = np.zeros((1, *window.STATE_SHAPE))
+        self._states = np.array([window.NEW_STATE])
 
     def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
-        self._states = grown(self._states, len(records.devices), 0.0)
-        readings = self._number.budget(batches[self._number.stream])
+        self._states = grown(self._states, len(records.devices), window.NEW_STATE)
+        batch = batches[self._number.stream]
         sums = window.WindowSums(
-            self._states, records.device, records.step_s, readings, self._over_s, self._period
+            self._states,
+            records.device,
+            records.step_s,
+            records.fresh_until_s - records.clock_s,
+            self._number.budget(batch),
+            self._number.is_new(batch),
+            self._over_s,
+            self._period,
         )
         bias = shared_bias(np.ones(len(records)), records.device_key(str(self._number)))
 
@@ -81,6 +98,13 @@ class _Running:
             "max": extreme("max", window.HIGHEST, -1),
             "rate": estimate("rate", slope.budget) + scatter * slope.scatter,
         }
+
+    def saved(self, device: int) -> Mapping[str, Any]:
+        return {"buckets": base64.b64encode(self._states[device].astype("<f8")).decode()}
+
+    def restore(self, device: int, saved: Mapping[str, Any]) -> None:
+        self._states = grown(self._states, device + 1, window.NEW_STATE)
+        self._states[device].flat = np.frombuffer(base64.b64decode(saved["buckets"]), "<f8")
 
     @property
     def _has_bias(self) -> bool:

@@ -4,17 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamuncertain.alerts.lifecycle import (
-    FIRED,
     NO,
-    RESOLVED,
     UNDECIDED,
     UNTESTED,
     YES,
     Evidence,
     Timing,
+    Transition,
 )
 from streamuncertain.alerts.messages import Wording
-from streamuncertain.alerts.watch import Roster, Watch
+from streamuncertain.alerts.watch import Watch
 from streamuncertain.runner.replay import replay_events
 from tests.pipelines import plan_of, sensor_log, story
 from tests.records import records_at
@@ -30,27 +29,26 @@ FINDINGS = {
 }
 
 
-def reference(times, levels, patiences_s, for_s, keep_s):
-    """The life cycle in plain words, for records that are never over 30 s apart."""
-    firing, since, changes = False, None, []
-    blind_since = None
-    for time, level, patience_s in zip(times, levels, patiences_s, strict=True):
-        towards, away = ("sure", ("likely", "even", "safe"))
-        if firing:
-            towards, away = "safe", ("sure", "borderline", "likely")
-            if blind_since is not None and time - blind_since > patience_s:
+FIRED, RESOLVED = Transition.FIRED, Transition.RESOLVED
+
+
+def reference(times, levels, for_s, keep_s):
+    """The life cycle in plain words, for records that are never stale, and no long doubt."""
+    firing, since, standing, changes = False, None, None, []
+    for time, level in zip(times, levels, strict=True):
+        for now, seen, allowance in ((time, standing, 2.5), (time, level, 0)):
+            towards, away = "sure", ("safe",)
+            if firing:
+                towards, away = "safe", ("sure", "borderline", "likely")
+            if seen in away:
                 since = None
-        if level != "missing":
-            blind_since = None
-        elif blind_since is None:
-            blind_since = time
-        if level in away:
-            since = None
-        elif level == towards:
-            since = time if since is None else since
-            if time - since >= (keep_s if firing else for_s):
-                firing, since = not firing, None
-                changes.append((time, FIRED if firing else RESOLVED))
+            elif seen == towards:
+                since = now if since is None else since
+                due = since + (keep_s if firing else for_s)
+                if now >= due + allowance:  # A record that is under 2 s late has the last word.
+                    firing, since = not firing, None
+                    changes.append((due if allowance else now, FIRED if firing else RESOLVED))
+        standing = level
     return changes
 
 
@@ -72,24 +70,22 @@ def test_it_agrees_with_a_plain_reference_however_it_is_batched(spells, for_s, k
     times = np.cumsum(steps)
     raises, clears, likely, missing = map(np.array, zip(*map(FINDINGS.get, levels), strict=True))
     records = records_at(times)
-    roster = Roster(records.devices, np.array([np.inf]))
-    watch = Watch("a", "", "info", Timing(for_s, keep_s, 60.0), roster, [])
+    watch = Watch(Timing(for_s, keep_s, 1e9))
 
     changes = []
     for start in range(0, len(times), size):
         rows = np.arange(start, min(start + size, len(times)))
         lazy = np.where(clears[rows] == YES, NO, UNTESTED)
-        evidence = Evidence(lazy, clears[rows], likely[rows], missing[rows])
+        evidence = Evidence(lazy, clears[rows], likely[rows], missing[rows], rows < 0)
 
         def test(wanted, lazy=lazy, rows=rows):
             lazy[wanted] = raises[rows[wanted]]
 
-        for change in watch.advance(records[rows], evidence, test):
-            if change.what in (FIRED, RESOLVED):
-                changes.append((change.time_s, change.what))
-                assert levels[start + change.row] == ("sure" if change.what == FIRED else "safe")
+        found, _ = watch.advance(records.device[rows], records[rows], evidence, test)
+        found += watch.expire(times[rows[-1]])
+        changes += [(change.time_s, change.transition) for change in found]
 
-    assert changes == reference(times, levels, records.fresh_until_s - times, for_s, keep_s)
+    assert changes == reference(times, levels, for_s, keep_s)
     assert [what for _, what in changes] == ([FIRED, RESOLVED] * len(times))[: len(changes)]
 
 
@@ -126,21 +122,19 @@ def test_silence_never_resolves_an_alert(tmp_path):
     assert story(probe(tmp_path), log(tmp_path, (0, 50, -9), (1000, 1000, -9))) == [
         (0, "warm", "firing"),
         (150, "probe.stale", "firing"),
-        (270, "warm.unknown", "firing"),
         (1000, "probe.stale", "resolved"),
-        (1000, "warm.unknown", "resolved"),
     ]
 
 
 @pytest.mark.parametrize(("before", "start"), [(-9, [(0, "warm", "firing")]), (-20, [])])
 def test_a_missing_field_is_unknown_whether_firing_or_not(tmp_path, before, start):
     events = story(probe(tmp_path), log(tmp_path, (0, 50, before), (60, 300, "nan")))
-    assert events == [*start, (180, "warm.unknown", "firing")]
+    assert events == [*start, (280, "warm.unknown", "firing")]  # It stood for ten intervals.
 
 
-def test_a_pending_timer_survives_a_gap_but_only_fresh_evidence_fires_it(tmp_path):
-    events = story(probe(tmp_path, "for: 1 min"), log(tmp_path, (0, 30, -9), (120, 130, -9)))
-    assert events == [(120, "warm", "firing")]
+def test_a_pending_timer_survives_an_outage_but_only_fresh_evidence_fires_it(tmp_path):
+    events = story(probe(tmp_path, "for: 5 min"), log(tmp_path, (0, 30, -9), (600, 610, -9)))
+    assert [event for event in events if event[1] == "warm"] == [(600, "warm", "firing")]
 
 
 def test_a_probe_too_coarse_to_be_sure_does_not_go_unreported(tmp_path):
@@ -157,7 +151,7 @@ def test_a_date_in_the_future_neither_fires_a_timer_nor_silences_the_rest(tmp_pa
 
 
 def test_a_timer_keeps_its_length_when_the_clock_goes_back(tmp_path):
-    spells = (3600, 3630, -9), (0, 90, -9)
+    spells = (0, 3590, -20), (3600, 3630, -9), (0, 90, -9)
     assert story(probe(tmp_path, "for: 1 min"), log(tmp_path, *spells)) == [(30, "warm", "firing")]
 
 
@@ -184,9 +178,9 @@ def test_records_that_lack_the_field_do_not_keep_an_alert_firing_for_ever(tmp_pa
 
 
 def test_a_long_blind_spell_is_no_part_of_a_run_of_good_readings(tmp_path):
-    spells = (0, 20, -9), (30, 30, -20), (40, 140, "nan"), (150, 300, -20)
-    events = story(probe(tmp_path, "keep_firing_for: 1 min"), log(tmp_path, *spells))
-    assert events[1:] == [(210, "warm", "resolved")]
+    spells = (0, 20, -9), (30, 30, -20), (40, 390, "nan"), (400, 900, -20)
+    events = story(probe(tmp_path, "keep_firing_for: 5 min"), log(tmp_path, *spells))
+    assert [event for event in events if event[1] == "warm"][1:] == [(700, "warm", "resolved")]
 
 
 def test_an_alert_goes_out_even_if_its_message_fails(tmp_path, monkeypatch):
@@ -202,8 +196,8 @@ def test_a_rule_that_hangs_on_a_missing_value_stays_unknown(tmp_path):
         alerts: {both: {when: probe.t > 0 and probe.other > 0}}
         """,
     )
-    rows = [(0, 9, 9), *((t, "nan", 1) for t in range(1, 300))]
+    rows = [*((t, 9, 9) for t in range(-8, 1, 2)), *((t, "nan", 1) for t in range(1, 300))]
     assert story(plan, sensor_log(tmp_path, "probe", rows, "t,other")) == [
-        (0, "both", "firing"),
-        (121, "both.unknown", "firing"),
+        (-8, "both", "firing"),
+        (151, "both.unknown", "firing"),
     ]

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from streamuncertain.cli.main import main
 from streamuncertain.engine.intake import Packet
+from streamuncertain.engine.messages import Start
 from streamuncertain.live.recording import Recorder
 from tests.nmea_text import gga, rmc, sentence
 
@@ -88,7 +89,7 @@ def test_a_gzip_bomb_is_refused(decode):
 
 
 def test_a_recording_is_decoded_one_source_at_a_time(tmp_path):
-    recorder = Recorder(tmp_path, ["gps", "probe"], Packet(1.8e9, "start", payload=[]))
+    recorder = Recorder(tmp_path, ["gps", "probe"], Start(1.8e9), list)
     content = rmc(0) + rmc(1)
     for source, data in [("gps", content[:30]), ("probe", b"21.5\n"), ("gps", content[30:])]:
         recorder.write([Packet(1.8e9, "data", source, data)])

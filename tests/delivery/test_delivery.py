@@ -6,10 +6,11 @@ import tracemalloc
 import pytest
 import trio
 
-from streamuncertain.alerts.event import Memory, Outcome
+from streamuncertain.alerts.saved import Saved
 from streamuncertain.alerts.sinks.sink import Undelivered
 from streamuncertain.delivery import courier, delivery
 from streamuncertain.delivery.delivery import open_delivery
+from streamuncertain.delivery.outcome import Outcome
 from streamuncertain.errors import InputError
 from tests.alerts.notifying import Plugged, event, listener
 
@@ -25,7 +26,7 @@ def running(tmp_path, monkeypatch):
 
 
 async def tell(outbox, *events):
-    await outbox.commit(Outcome(0.0, list(events)))
+    await outbox.commit(Outcome(list(events)))
 
 
 def alerts(heard):
@@ -205,13 +206,16 @@ async def never(event):
 
 async def test_a_backlog_and_memories_wait_for_the_next_run(autojump_clock, running):
     events = [event(f"rule{n}") for n in range(12)]
-    kept, dropped = Memory("a", "gps", "f", {"since": 1.5}), Memory("b", "gps", "f", {})
+    kept, dropped = (
+        Saved("alert", "a", "gps", "f", {"since": 1.5}),
+        Saved("alert", "b", "gps", "f", {}),
+    )
     async with running(phone=Plugged(take=never)) as outbox:
-        await outbox.commit(Outcome(0.0, events, [kept, dropped]))
-        await outbox.commit(Outcome(1.0, [], [Memory("b", "gps", "f", None)]))
+        await outbox.commit(Outcome(events, [kept, dropped]))
+        await outbox.commit(Outcome([], [Saved("alert", "b", "gps", "f", None)]))
     phone, heard = listener()
     async with running(phone=phone) as outbox:
-        assert outbox.memories == [kept]
+        assert outbox.saved() == [kept]
     async with running(phone=phone):
         pass
     assert [event for _, event in heard] == events
@@ -266,9 +270,9 @@ async def test_a_simulated_week_leaves_memory_and_the_state_file_flat(
         for _day in range(7):
             for step in range(96):
                 state = ("firing", "resolved")[step % 2]
-                memory = Memory("drag", "gps", "f", None if step % 2 else {"firing": True})
+                memory = Saved("alert", "drag", "gps", "f", None if step % 2 else {"firing": True})
                 changed = event(state=state, time_s=trio.current_time())
-                await outbox.commit(Outcome(0.0, [changed], [memory]))
+                await outbox.commit(Outcome([changed], [memory]))
                 await trio.sleep(900)
             gc.collect()
             held.append(tracemalloc.get_traced_memory()[0])

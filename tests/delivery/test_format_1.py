@@ -9,13 +9,11 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import trio
-
-from streamuncertain.alerts.event import Outcome
 from streamuncertain.config.load import load_config
 from streamuncertain.delivery.delivery import open_delivery
+from streamuncertain.engine.actors import Pipeline
 from streamuncertain.runner.logs import Logs
-from streamuncertain.runner.replay import replay, replay_events
+from streamuncertain.runner.replay import replay_events
 from tests.alerts.notifying import listener
 
 FOLDER = Path(__file__).with_name("format_1")
@@ -44,13 +42,14 @@ async def test_a_state_file_opens_whole(tmp_path):
     plan, (phone, heard) = load_config(FOLDER / "boat.yaml", live=False), listener()
     state = Path(shutil.copy(FOLDER / "state.sqlite", tmp_path))
     second_run = next(iter(Logs(plan, [max((FOLDER / "recording").iterdir())])))
-    outcomes: list[Outcome] = []
     async with open_delivery({"phone": phone}, state, {}, "text") as delivery:
         [alert] = delivery.open_alerts()
         assert (alert.event.alert, alert.acknowledged) == ("dragging", True)
-        runs = [replace(second_run, memories=delivery.memories)]
-        await trio.to_thread.run_sync(replay, plan, runs, [lambda j: outcomes.append(j.outcome)])
-        for outcome in outcomes:
-            await delivery.commit(outcome)
+        pipeline = Pipeline(plan, replace(second_run.start, saved=delivery.saved()), live=True)
+        for arrivals in second_run.arrivals:
+            await delivery.commit(pipeline(arrivals).outcome)
         assert delivery.open_alerts() == []
     check_story([event for _, event in heard])
+    async with open_delivery({"phone": phone}, state, {}, "text") as delivery:
+        assert delivery.open_alerts() == []
+        assert {each.part for each in delivery.saved()} == {"mark", "device", "clock"}

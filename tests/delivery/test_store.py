@@ -1,19 +1,20 @@
 """The state file: who may use it, how it is reached, and a disk that is full."""
 
-import json
 import sqlite3
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 import trio
-from click.testing import CliRunner
 
-from streamuncertain.alerts.event import Memory, Outcome
-from streamuncertain.cli.ack import command as ack
+from streamuncertain.alerts.saved import Saved
+from streamuncertain.config.load import load_config
 from streamuncertain.delivery.delivery import open_delivery
-from streamuncertain.delivery.inbox import Inbox, ask
-from streamuncertain.delivery.store import default_state_path, open_store
+from streamuncertain.delivery.outcome import Outcome
+from streamuncertain.delivery.store import open_store
 from streamuncertain.errors import InputError
+from streamuncertain.live.inbox import Inbox, ask
+from streamuncertain.live.run import open_live_run
 from tests.alerts.notifying import event, eventually, listener
 
 
@@ -33,7 +34,7 @@ def test_a_second_pipeline_is_refused_even_by_another_name(state):
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [("user_version = 2", "has version 2"), ("application_id = 7", "another program's")],
+    [("user_version = 3", "has version 3"), ("application_id = 7", "another program's")],
 )
 def test_a_foreign_database_is_left_alone(state, change, complaint):
     with closing(sqlite3.connect(state)) as db:
@@ -60,7 +61,7 @@ def test_asking_needs_a_running_pipeline(state):
 def test_an_unanswered_request_is_withdrawn(state):
     with open_store(state), closing(Inbox(state)) as inbox:
         with pytest.raises(InputError, match="did not answer"):
-            ask(state, {"command": "mark"}, patience_s=0)
+            ask(state, {"command": "mark"}, timeout_s=0)
         assert inbox.requests() == []
 
 
@@ -68,32 +69,20 @@ def test_a_request_to_a_run_that_was_killed_is_not_put_to_the_next(state):
     with closing(Inbox(state)) as killed:
         with closing(sqlite3.connect(f"{state}.inbox", isolation_level=None)) as db:
             db.execute("""INSERT INTO requests (request) VALUES ('{"command": "mark"}')""")
-        assert killed.requests() == [{"command": "mark", "id": 1}]
+        assert killed.requests() == [(1, {"command": "mark"})]
         with closing(Inbox(state)) as inbox:
             assert inbox.requests() == []
 
 
-async def test_another_terminal_acknowledges_and_asks(tmp_path, nursery):
-    config = tmp_path / "boat.yaml"
-    state = default_state_path(config)
-
-    async def poll():
-        while True:
-            for request in outbox.requests():
-                outbox.answer(request, f"no zone {request['zone']}", ok=False)
-            await trio.sleep(0.01)
-
-    async with open_delivery({"phone": listener()[0]}, state, {}, "text") as outbox:
-        await outbox.commit(Outcome(0.0, [event(), event("other")]))
-        nursery.start_soon(poll)
-        result = await trio.to_thread.run_sync(CliRunner().invoke, ack, [str(config), "drag"])
-        assert result.output == "Acknowledged drag [gps].\n"
-        arguments = [str(config), "drag", "--format", "json"]
-        again = await trio.to_thread.run_sync(CliRunner().invoke, ack, arguments)
-        assert json.loads(again.output) == {"message": "Acknowledged drag [gps]."}
-        assert [alert.acknowledged for alert in outbox.open_alerts()] == [True, False]
-        with pytest.raises(InputError, match="no zone bay"):
-            await trio.to_thread.run_sync(ask, state, {"command": "mark", "zone": "bay"})
+def test_a_reader_of_the_state_file_does_not_stop_a_run(state):
+    with closing(sqlite3.connect(state)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM firing").fetchall()
+        with open_store(state) as store:
+            store.outbox.put(1, "waiting")
+            store.save()
+    with open_store(state) as store:
+        assert store.outbox.take_found() == {1: "waiting"}
 
 
 @contextmanager
@@ -108,29 +97,29 @@ def full_disk(room=0):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
-async def test_an_alert_is_acknowledged_though_no_file_can_grow(state, nursery, capsys):
-    async def poll():
-        while not outbox.requests():
-            await trio.sleep(0.01)
-
-    async with open_delivery({"phone": listener()[0]}, state, {}, "text") as outbox:
-        await outbox.commit(Outcome(0.0, [event()]))
-        nursery.start_soon(poll)
+async def test_an_alert_is_acknowledged_though_no_file_can_grow(state, capsys):
+    def ask_from_another_terminal():
         with full_disk(room=state.with_suffix(".inbox").stat().st_size):
-            answer = await trio.to_thread.run_sync(ask, state, {"command": "ack", "alert": "drag"})
-        assert answer == "Acknowledged drag [gps]."
-        assert [(a.event.alert, a.acknowledged) for a in outbox.open_alerts()] == [
-            ("drag", True),
-            ("pipeline.unsaved", False),
-        ]
-        nursery.cancel_scope.cancel()
+            return ask(state, {"command": "ack", "alert": "drag"})
+
+    plan = replace(
+        load_config({"sources": {"gps": {"driver": "nmea"}}}), sinks={"phone": listener()[0]}
+    )
+    async with open_live_run(plan, state) as run, trio.open_nursery() as nursery:
+        await run.delivery.commit(Outcome([event()]))
+        nursery.start_soon(run.watch)
+        assert (
+            await trio.to_thread.run_sync(ask_from_another_terminal) == "Acknowledged drag [gps]."
+        )
+        assert run.delivery.open_alerts()[0].acknowledged
+        run.feed.stop()
 
 
 async def test_alerts_go_out_with_the_disk_full_and_are_saved_once_there_is_room(state, capsys):
-    (phone, heard), memory = listener(), Memory("drag", "gps", "f", {"firing": True})
+    (phone, heard), memory = listener(), Saved("alert", "drag", "gps", "f", {"firing": True})
     async with open_delivery({"phone": phone}, state, {}, "text") as outbox:
         with full_disk():
-            await outbox.commit(Outcome(0.0, [event()], [memory]))
+            await outbox.commit(Outcome([event()], [memory]))
             await eventually(lambda: len(heard) == 2)
         await eventually(lambda: len(heard) == 3)
     assert [(event.alert, event.state) for _, event in heard] == [
@@ -142,6 +131,6 @@ async def test_alerts_go_out_with_the_disk_full_and_are_saved_once_there_is_room
 
     with full_disk():
         async with open_delivery({"phone": phone}, state, {}, "text") as outbox:
-            assert outbox.memories == [memory]
-            await outbox.commit(Outcome(0.0, [event(state="resolved")]))
+            assert outbox.saved() == [memory]
+            await outbox.commit(Outcome([event(state="resolved")]))
     assert [event.alert for _, event in heard[3:]] == ["pipeline.unsaved", "drag"]

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from streamuncertain.pipeline.driver import Driver, Log
-from streamuncertain.pipeline.timeline import concatenate
+from streamuncertain.pipeline.rows import concatenate
 from streamuncertain_drivers.ld2450 import Ld2450
 from streamuncertain_drivers.mqtt import Mqtt
 from streamuncertain_drivers.nmea import Nmea

@@ -93,14 +93,6 @@ def test_a_message_may_name_its_device_and_time(time):
     assert (readings.device, readings.time_s.tolist()) == (["7"], [1_718_452_800])
 
 
-def test_a_flood_of_names_is_refused_loudly_and_known_devices_go_on(caplog):
-    topics = [f"home/{number}/state" for number in [*range(12_000), 0]]
-    readings, rejected = decode(source(fields=PROBE), *((topic, 1) for topic in topics))
-    assert (len(set(readings.device)), readings.device[-1]) == (10_000, "0")
-    assert rejected == {"too many devices": 2000}
-    assert caplog.text.count("NOT watched") == 1
-
-
 scalars = st.none() | st.floats() | st.integers() | st.text(max_size=5) | st.just(10**400)
 keys = st.sampled_from(["lat", "lon", "tst", "_type", "vel", "temperature"])
 messages = st.recursive(scalars, lambda inner: st.dictionaries(keys, inner) | st.lists(inner))

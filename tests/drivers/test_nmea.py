@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamuncertain.pipeline.driver import Log
-from streamuncertain.pipeline.timeline import concatenate
+from streamuncertain.pipeline.rows import concatenate
 from streamuncertain_drivers.nmea import Nmea
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
 from tests.nmea_text import gga, rmc, sentence, stamp

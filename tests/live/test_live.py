@@ -12,8 +12,9 @@ import pytest
 import trio
 
 from streamuncertain.engine.intake import Packet
-from streamuncertain.live.feed import Stamper
-from streamuncertain.live.recording import ROTATE_AFTER_S, Recorder
+from streamuncertain.engine.messages import Start
+from streamuncertain.live.packets import Stamper
+from streamuncertain.live.recording import Recorder
 from streamuncertain.live.run import open_live_run
 from streamuncertain.runner.replay import replay_events
 from tests.conftest import wait_until
@@ -57,7 +58,8 @@ class Session:
                 await trio.sleep(0.01)
 
     def told(self):
-        return [(event.alert, event.state) for event in self.events]
+        """All but the word of a restart."""
+        return [(each.alert, each.state) for each in self.events if each.alert != "pipeline.gap"]
 
 
 @asynccontextmanager
@@ -107,7 +109,7 @@ async def test_a_changed_rule_does_not_inherit_the_old_ones_state(tmp_path, port
         async with live(plan, tmp_path, port[0]) as session:
             await session.send(b"\n9\n9\n")
             await session.until(lambda s=session: ("warm", "firing") in s.told())
-        told += session.events
+        told += [event for event in session.events if event.alert == "warm"]
     assert [event.state for event in told] == ["firing", "resolved", "firing"]
     assert "config changed" in told[1].message
 
@@ -148,26 +150,20 @@ def test_sleep_and_clock_jumps_are_noticed(wall_s, steady_s, gaps):
     assert [packet.payload for packet in packets if packet.kind == "gap"] == gaps
 
 
-def test_a_recording_rotates_survives_a_torn_line_and_keeps_gaps(tmp_path):
-    recorder = Recorder(tmp_path / "rec", ["probe"], Packet(NOON_S, "start", payload=[]))
-    woke_s = NOON_S + 2 * ROTATE_AFTER_S
+def test_a_recording_survives_a_torn_line_and_keeps_gaps(tmp_path):
+    recorder = Recorder(tmp_path / "rec", ["probe"], Start(NOON_S), list)
     recorder.write([Packet(NOON_S + 1, "data", "probe", b"1\n\xff\n")])
-    recorder.write(
-        [Packet(woke_s, "gap", payload=7199), Packet(woke_s + 1, "data", "probe", b"9\n")]
-    )
+    woke_s = NOON_S + 7200
+    recorder.write([Packet(woke_s, "gap", payload=7199)])
+    recorder.write([Packet(woke_s + 1, "data", "probe", b"9\n"), Packet(woke_s + 70, "tick")])
     recorder.close()
-    files = sorted((tmp_path / "rec").iterdir())
-    assert len(files) == 2
-    with files[1].open("ab") as file:
+    with next((tmp_path / "rec").iterdir()).open("ab") as file:
         file.write(b'[1777644002.0, "da')
     assert story(plan_of(tmp_path, PROBE), tmp_path / "rec") == [
-        (61, "probe.stale", "firing"),
-        (181, "warm.unknown", "firing"),
         (7200, "pipeline.gap", "firing"),
         (7200, "pipeline.gap", "resolved"),
-        (7201, "probe.stale", "resolved"),
         (7201, "warm", "firing"),
-        (7201, "warm.unknown", "resolved"),
+        (7261, "probe.stale", "firing"),
     ]
 
 
@@ -182,7 +178,7 @@ def test_a_recording_of_format_1_opens(tmp_path):
     plan = plan_of(tmp_path, PROBE)
     events = story(plan, write(tmp_path, "old.jsonl", recording))
     assert events == [(2, "warm", "firing"), (62, "probe.stale", "firing")]
-    newer = write(tmp_path, "new.jsonl", recording.replace('"version": 1', '"version": 2'))
+    newer = write(tmp_path, "new.jsonl", recording.replace('"version": 1', '"version": 3'))
     assert "Upgrade" in cli("replay", plan.path, newer).stderr
 
 

@@ -163,7 +163,7 @@ def test_the_page_shows_the_night_and_zooms_as_one(tmp_path, browse):
         drawn = page.evaluate(
             "document.querySelector('.rule .js-plotly-plot').data.map(t => t.name)"
         )
-        assert {"dragging", "firing", "plain", "unknown"} <= set(drawn)
+        assert {"dragging", "firing", "plain"} <= set(drawn)
         whole = page.evaluate(ranges)[0]
 
         box = page.locator(".frame").first.bounding_box()

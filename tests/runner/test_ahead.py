@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from streamuncertain.engine.intake import Packet
+from streamuncertain.engine.messages import Start
 from streamuncertain.examples import CONFIGS, REPLAY
 from streamuncertain.live.recording import Recorder
 from streamuncertain.runner import ahead
@@ -45,7 +46,7 @@ def test_each_driver_can_be_sent_to_the_reader(both_ways, log):
 
 def test_each_run_of_a_recording_is_replayed(both_ways, tmp_path):
     for start_s in (NOON_S, NOON_S + 600):
-        recorder = Recorder(tmp_path / "rec", ["a"], Packet(start_s, "start", payload=[]))
+        recorder = Recorder(tmp_path / "rec", ["a"], Start(start_s), list)
         recorder.write([Packet(start_s + 1, "data", "a", b"\n40\n"), Packet(start_s + 9, "tick")])
         recorder.close()
     _, events, _ = both_ways(write(tmp_path, "a.yaml", PROBE), tmp_path / "rec")

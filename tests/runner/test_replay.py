@@ -10,7 +10,7 @@ import pytest
 from streamuncertain.examples import CONFIGS, REPLAY
 from streamuncertain.files import open_bytes
 from streamuncertain.pipeline.driver import Log
-from streamuncertain.pipeline.timeline import concatenate, select
+from streamuncertain.pipeline.rows import concatenate, select
 from streamuncertain.runner.merge import merged
 from streamuncertain.runner.replay import replay, replay_batches, replay_events
 from tests.pipelines import cli, plan_of, sensor_log, story, write
@@ -88,10 +88,8 @@ def test_a_rule_over_two_sources_uses_the_latest_fresh_record_of_the_other(tmp_p
     assert [event for event in events if not event[1].startswith("named")] == [
         (5, "apart", "firing"),
         (37, "b.stale", "firing"),
-        (158, "apart.unknown", "firing"),
         (301, "b.stale", "resolved"),
         (301, "apart", "resolved"),
-        (301, "apart.unknown", "resolved"),
         (331, "b.stale", "firing"),
     ]
     assert (5, "named", "firing") in events
@@ -130,7 +128,7 @@ def test_a_fleet_log_gives_events_in_time_order_however_its_rows_are_grouped(tmp
         story(plan, sensor_log(tmp_path, "v", each, "device,t")) for each in (rows, sorted(rows))
     )
     assert grouped == timed == sorted(timed, key=lambda event: event[0])
-    assert timed[:2] == [(100.5, "warm", "firing"), (220.5, "v.stale", "firing")]
+    assert timed[:2] == [(100.5, "warm", "firing"), (1900.5, "v.stale", "firing")]
 
 
 def test_events_of_one_instant_keep_their_order_however_the_logs_are_cut(tmp_path):

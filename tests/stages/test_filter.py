@@ -7,7 +7,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.models.sensor import DataSheet
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.stage import Scope
-from streamuncertain.pipeline.values import POSITION_KINDS, Number
+from streamuncertain.pipeline.values import POSITION_KINDS, Measurement, Number
 from streamuncertain.settings import SettingError
 from streamuncertain.stages.filter import Filter
 from tests.records import records_at
@@ -47,7 +47,11 @@ def settings(tmp_path):
 def draws(stage, readings, sheet=NOISY, devices=None, cuts=(), unit="degC", time_s=None):
     scope = Scope({"probe": {"t": Number(units.parse_unit(unit), sheet=sheet)}}, {})
     time_s = np.arange(len(readings)) if time_s is None else time_s
-    batch = Batch(records_at(time_s, devices), {}, {"t": np.array(readings, float)})
+    batch = Batch(
+        records_at(time_s, devices),
+        {},
+        measurements={"t": Measurement.of(np.array(readings, float))},
+    )
     names, step = stage.variables(scope), stage.start("smooth", scope)
     parts = [batch[rows] for rows in np.split(np.arange(len(batch)), cuts)]
     results = [step(part.records, {"probe": part}) for part in parts]

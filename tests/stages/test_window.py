@@ -22,9 +22,11 @@ def centres(value):
 def test_it_matches_a_window_kept_in_full(readings):
     time_s, values = np.cumsum([step for step, _ in readings]), np.array([y for _, y in readings])
     result = run(WINDOW, *probes(time_s, {}, t=values))
-    inside = [(time_s <= now_s) & (time_s >= now_s - 32) for now_s in time_s]
-    for name, summary in {"mean": np.mean, "min": np.min, "max": np.max}.items():
-        assert centres(result[name]) == pytest.approx([summary(values[rows]) for rows in inside])
+    for row, now_s in enumerate(time_s[1:], 1):
+        seconds = np.arange(max(now_s - 32, time_s[0]), now_s + 1)
+        standing = values[time_s.searchsorted(seconds, side="right") - 1]
+        expected = {"mean": standing[:-1].mean(), "min": standing.min(), "max": standing.max()}
+        assert {name: centres(result[name])[row] for name in expected} == pytest.approx(expected)
 
 
 def test_averaging_removes_noise_but_not_bias():
@@ -72,13 +74,13 @@ def test_an_error_of_unknown_kind_is_not_averaged_away():
 def test_devices_are_kept_apart_and_missing_readings_stay_missing():
     scope, batch = probes(range(6), {}, list("ababab"), t=[1, 10, math.nan, 20, 3, 30])
     np.testing.assert_equal(
-        centres(run(WINDOW, scope, batch)["mean"]), [1, 10, math.nan, 15, 2, 20]
+        centres(run(WINDOW, scope, batch)["mean"]), [1, 10, math.nan, 10, 1, 15]
     )
 
 
 def test_headings_are_averaged_across_north():
     result = run(WINDOW, *probes(range(3), {"unit": "deg"}, t=[354, 358, 2]))
-    assert (centres(result["mean"])[-1], centres(result["rate"])[-1]) == pytest.approx((358, 4))
+    assert (centres(result["mean"])[-1], centres(result["rate"])[-1]) == pytest.approx((356, 4))
 
 
 def test_batches_change_nothing():

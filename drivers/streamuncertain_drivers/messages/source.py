@@ -4,14 +4,21 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.driver import FIX_COLUMNS, Decoder, ErrorModel, Log, Readings
+from streamuncertain.pipeline.driver import (
+    FIX_COLUMNS,
+    Decoder,
+    ErrorModel,
+    Log,
+    ManyDevices,
+    Readings,
+)
 from streamuncertain.pipeline.position_source import PositionSource
 from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Value
 from streamuncertain.settings import SettingError
@@ -32,8 +39,10 @@ _SAVED = re.compile(
 )
 
 
-class MessageSource(PositionSource, TrackOptions):
+class MessageSource(PositionSource, TrackOptions, ManyDevices):
     """A source of positions, fields or both. A subclass brings `listen` and `decoder`."""
+
+    takes_messages: ClassVar[bool] = True
 
     fields: Fields = Field(
         {}, description="The readings in each message, by name. Without any, it gives positions."

@@ -24,9 +24,6 @@ class Mqtt(MessageSource, Broker):
         description="What to subscribe to, such as `owntracks/+/+`. What `+` and `#` match names "
         "the device, and each device has its own state and alerts.",
     )
-    most_devices: int = Field(
-        10_000, ge=1, description="Further names are refused, so that a flood cannot fill memory."
-    )
 
     @field_validator("topic")
     @classmethod
@@ -56,7 +53,7 @@ class Mqtt(MessageSource, Broker):
                         await inlet.send(message.payload[: LONGEST_MESSAGE + 1], message.topic)
 
     def decoder(self) -> MqttDecoder:
-        return MqttDecoder(self, self.topic, self.most_devices)
+        return MqttDecoder(self, self.topic)
 
     def read_log(self, log: Log) -> Iterator[Readings]:
         devices = set[str]()

@@ -10,7 +10,7 @@ from streamuncertain import units
 from streamuncertain.config.plan import Plan
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.pipeline.driver import Readings
-from streamuncertain.pipeline.timeline import concatenate, select
+from streamuncertain.pipeline.rows import concatenate, select
 from streamuncertain.pipeline.values import Kinds, Number
 from streamuncertain.runner.ruletests.spec import Reading
 from streamuncertain.settings import SettingError
@@ -23,7 +23,9 @@ _FIX = {
     "speed": ("speed_mps", units.SPEED),
     "course": ("course_deg", units.ANGLE),
     "hdop": ("hdop", units.NUMBER),
+    "satellites": ("satellites", units.NUMBER),
     "accuracy": ("accuracy_m", units.LENGTH),
+    "altitude": ("altitude_m", units.LENGTH),
 }
 
 

@@ -52,7 +52,7 @@ def run_tests(path: Path) -> list[Result]:
 def _prepare(plan: Plan, document: Document, place: int, case: Case) -> Iterable[Run]:
     """Checks names too, for a misspelt alert would be silent for ever, and so pass."""
     known = [*plan.rules, *(f"{name}.unknown" for name in plan.rules), "pipeline.gap"]
-    known += [f"{name}.stale" for name in plan.sources]
+    known += [f"{name}.{kind}" for name in plan.sources for kind in ("stale", "full")]
     for number, silence in enumerate(case.silence):
         if silence.alert and silence.alert not in known:
             keys = ("tests", place, "silence", number, "alert")

@@ -46,6 +46,10 @@ class Priors(Stage):
     def inputs(self) -> Sequence[str]:
         return [self.input]
 
+    def reads(self, variable: str) -> Sequence[str]:
+        """What a prior adds, such as a road, comes from the position."""
+        return [f"{self.input}.{variable}", f"{self.input}.position"]
+
     def variables(self, scope: Scope) -> Kinds:
         given = scope.streams[self.input]
         added: dict[str, Kind] = {}

@@ -17,7 +17,6 @@ from click.testing import CliRunner
 from pydantic import ValidationError
 
 from benchmarks.receivers import WebServer, subscription
-from streamuncertain.alerts.event import Outcome
 from streamuncertain.alerts.sinks import sound
 from streamuncertain.alerts.sinks.apprise import Apprise
 from streamuncertain.alerts.sinks.command import Command
@@ -30,6 +29,7 @@ from streamuncertain.alerts.sinks.sound import Sound
 from streamuncertain.alerts.sinks.webhook import Webhook
 from streamuncertain.delivery import delivery
 from streamuncertain.delivery.delivery import open_delivery
+from streamuncertain.delivery.outcome import Outcome
 from streamuncertain.errors import InputError
 from tests.alerts.notifying import AWKWARD, Plugged, event, eventually, send
 from tests.conftest import free_port
@@ -50,7 +50,7 @@ def script(path, body):
 
 async def test_the_console_prints_one_harmless_line(tmp_path, capsys):
     async with open_delivery({"out": Console()}, tmp_path / "state", {}, "json") as outbox:
-        await outbox.commit(Outcome(0.0, [ODD]))
+        await outbox.commit(Outcome([ODD]))
     assert json.loads(capsys.readouterr().out) == ODD.as_json()
     assert line(ODD, "text").isprintable()
     assert json.loads(line(event(text="\x7f\x9b\u202e"), "json"))["message"] == "\x7f\x9b\u202e"
@@ -60,7 +60,8 @@ def test_an_output_that_nobody_reads_stops_neither_other_sinks_nor_the_exit(tmp_
     program = """if True:
         import pathlib, trio
         from streamuncertain.delivery import delivery
-        from streamuncertain.alerts.event import Event, Outcome
+        from streamuncertain.alerts.event import Event
+        from streamuncertain.delivery.outcome import Outcome
         from streamuncertain.alerts.sinks.console import Console
         from streamuncertain.alerts.sinks.file import File
 
@@ -68,7 +69,7 @@ def test_an_output_that_nobody_reads_stops_neither_other_sinks_nor_the_exit(tmp_
             sinks = {"out": Console(), "log": File(path="log")}
             async with delivery.open_delivery(sinks, pathlib.Path("state"), {}, "text") as outbox:
                 long = Event("1", 0, "drag", "firing", "info", 1, "gps", "x" * 2**21)
-                await outbox.commit(Outcome(0, [long]))
+                await outbox.commit(Outcome([long]))
                 while not pathlib.Path("log").exists():
                     await trio.sleep(0.01)
 
@@ -143,7 +144,7 @@ async def test_servers_that_hang_fail_or_are_absent_get_their_backlog(tmp_path, 
         urls = [hanging.url, failing.url, f"http://127.0.0.1:{port}", web.url]
         sinks = {f"s{n}": Webhook(url=f"{url}/t0ken?k=t0ken") for n, url in enumerate(urls)}
         async with open_delivery(sinks, tmp_path / "state", {}, "text") as outbox:
-            await outbox.commit(Outcome(0.0, events))
+            await outbox.commit(Outcome(events))
             await eventually(lambda: web.taken == expected and "500" in caplog.text)
             await eventually(lambda: "s2: Connection refused" in caplog.text)
             assert hanging.taken == failing.taken == []
@@ -161,7 +162,7 @@ async def test_a_heartbeat_beats_only_while_the_pipeline_commits(tmp_path, web, 
     async with open_delivery(sinks, tmp_path / "state", {}, "text") as outbox:
         await trio.sleep(0.1)
         assert not web.taken
-        await outbox.commit(Outcome(0.0, [event()]))
+        await outbox.commit(Outcome([event()]))
         await eventually(lambda: len(web.taken) >= 2)
         monkeypatch.setattr(delivery, "ALIVE_WITHIN_S", 0)
         count = len(web.taken)
@@ -180,7 +181,7 @@ async def test_a_heartbeat_stops_for_a_lost_alert_until_that_is_acknowledged(
     sinks = {"switch": Heartbeat(url=web.url), "phone": Plugged(take=refuse)}
     async with open_delivery(sinks, tmp_path / "state", {}, "text") as outbox:
         monkeypatch.setattr(delivery, "ALIVE_WITHIN_S", 0)
-        await outbox.commit(Outcome(0.0, [event()]))
+        await outbox.commit(Outcome([event()]))
         await eventually(lambda: len(outbox.open_alerts()) == 2)
         monkeypatch.setattr(delivery, "ALIVE_WITHIN_S", 600)
         await trio.sleep(0.3)
@@ -194,7 +195,7 @@ async def test_a_failed_beat_is_tried_again_before_the_next_is_due(tmp_path, web
     web.answer = lambda: (200 if len(web.requests) > 1 else 503, {})
     sinks = {"switch": Heartbeat(url=web.url, every="1 h")}
     async with open_delivery(sinks, tmp_path / "state", {}, "text") as outbox:
-        await outbox.commit(Outcome(0.0))
+        await outbox.commit(Outcome())
         await eventually(lambda: web.taken)
     assert len(web.requests) == 2
 
@@ -246,7 +247,7 @@ async def test_the_alarm_finds_a_player_that_works_and_plays_no_all_clear(tmp_pa
     monkeypatch.setenv("PATH", str(tmp_path))
     played = tmp_path / "played.wav"
     async with open_delivery({"siren": Sound()}, tmp_path / "state", {}, "text") as outbox:
-        await outbox.commit(Outcome(0.0, [event(), event("other"), event(state="resolved")]))
+        await outbox.commit(Outcome([event(), event("other"), event(state="resolved")]))
         await eventually(played.exists)
     with wave.open(str(played)) as beeps:
         assert beeps.getnframes() == 3 * beeps.getframerate()

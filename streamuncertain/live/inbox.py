@@ -25,17 +25,17 @@ class Inbox:
         self._last_request = 0
         self._start_afresh()
 
-    def requests(self) -> list[dict[str, Any]]:
-        """Each is returned once, with its `id`."""
+    def requests(self) -> list[tuple[int, Any]]:
+        """Each is returned once, as JSON, with the number by which to answer it."""
         if not self._db:
             self._start_afresh()
         rows = self._try("SELECT id, request FROM requests WHERE id > ?", self._last_request)
         self._last_request = max([self._last_request, *(number for number, _ in rows)])
-        return [json.loads(request) | {"id": number} for number, request in rows]
+        return [(number, json.loads(request)) for number, request in rows]
 
-    def answer(self, request: dict[str, Any], text: str, ok: bool) -> None:
+    def answer(self, number: int, text: str, ok: bool) -> None:
         statement = "UPDATE requests SET answer = ?, ok = ? WHERE id = ?"
-        self._try(statement, json.dumps(text), ok, request["id"])
+        self._try(statement, json.dumps(text), ok, number)
 
     def close(self) -> None:
         if self._db:
@@ -59,18 +59,18 @@ class Inbox:
         return []
 
 
-def ask(state: Path, request: dict[str, Any], patience_s: float = 15.0) -> str:
+def ask(state: Path, request: dict[str, Any], timeout_s: float = 15.0) -> str:
     """Put a request to the running pipeline. Its refusal, or its absence, is an `InputError`."""
     state = state.resolve()
     try:
         if not _beside(state).exists() or not is_in_use(state):
             remedy = "Start one with `run`. If it was given --state, give the same here."
             raise InputError("no pipeline is running on this state.", remedy, state)
-        with closing(_connect(_beside(state), patience_s=5.0)) as db:
+        with closing(_connect(_beside(state), timeout_s=5.0)) as db:
             insert = "INSERT INTO requests (request) VALUES (?)"
             row = (db.execute(insert, (json.dumps(request),)).lastrowid,)
             try:
-                deadline_s = time.monotonic() + patience_s
+                deadline_s = time.monotonic() + timeout_s
                 select = "SELECT answer, ok FROM requests WHERE id = ? AND answer IS NOT NULL"
                 while not (found := db.execute(select, row).fetchall()):
                     if time.monotonic() > deadline_s:
@@ -92,7 +92,7 @@ def _beside(state: Path) -> Path:
     return Path(f"{state}.inbox")
 
 
-def _connect(path: Path, patience_s: float = 0.5) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=patience_s, isolation_level=None)
+def _connect(path: Path, timeout_s: float = 0.5) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=timeout_s, isolation_level=None)
     db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
     return db

@@ -1,0 +1,70 @@
+"""What a rule or a stage rests on, and a fingerprint that changes only when that does."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from streamuncertain.alerts.rule import Alert
+from streamuncertain.pipeline.driver import Driver
+from streamuncertain.pipeline.stage import Stage
+from streamuncertain.pipeline.values import Kinds
+from streamuncertain.rules import Expression
+from streamuncertain.settings import Settings
+
+Variable = tuple[str, str]
+"""A stream, and a name in it."""
+
+
+@dataclass
+class Grounds:
+    """The parts of a config that have been loaded so far."""
+
+    sources: Mapping[str, Driver]
+    stages: Mapping[str, Stage]
+    kinds: Mapping[str, Kinds]
+    _written: dict[tuple[str, str], object] = field(default_factory=dict)
+
+    def note(self, section: str, name: str, written: Any, settings: Settings) -> None:
+        """A stage or zone means what was written of it, and what its files hold."""
+        files = (each for each in vars(settings).values() if isinstance(each, Path))
+        digests = [_digest(path.read_bytes()) for path in files if path.is_file()]
+        self._written[section, name] = written, digests
+
+    def behind(self, references: Iterable[str]) -> list[Variable]:
+        """The variables referred to, and all that they rest on. A bare stream means all of its."""
+        found, unseen = set[Variable](), list(references)
+        while unseen:
+            stream, _, name = unseen.pop().partition(".")
+            for variable in self.kinds[stream].keys() & [name] if name else self.kinds[stream]:
+                if (stream, variable) not in found and stream in self.stages:
+                    unseen += self.stages[stream].reads(variable)
+                found.add((stream, variable))
+        return sorted(found)
+
+    def of_rule(self, alert: Alert, condition: Expression) -> str:
+        nodes = condition.tree.walk()
+        return self._fingerprint(
+            condition.variables,
+            [(node.word, repr(node.quantity), len(node.operands)) for node in nodes],
+            (alert.probability, alert.clear_below, alert.for_s),
+            [self._written["zones", name] for name in condition.zones],
+        )
+
+    def of_stage(self, name: str) -> str:
+        return self._fingerprint([name])
+
+    def _fingerprint(self, references: Iterable[str], *more: object) -> str:
+        meaning = [
+            self.sources[stream].settings_of(variable)
+            if stream in self.sources
+            else self.stages[stream].definition(variable) or self._written["stages", stream]
+            for stream, variable in self.behind(references)
+        ]
+        return _digest(json.dumps([meaning, *more], sort_keys=True, default=str).encode())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=12).hexdigest()

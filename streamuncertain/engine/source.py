@@ -1,0 +1,195 @@
+"""One running source: from its readings to records with estimates."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamuncertain import units
+from streamuncertain.alerts.saved import Saved, SavedState
+from streamuncertain.config.plan import Plan
+from streamuncertain.core import certain
+from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.engine.messages import Arrivals, SourceNews, Start
+from streamuncertain.engine.supervision import Supervisor
+from streamuncertain.errors import InputError
+from streamuncertain.pipeline import devices
+from streamuncertain.pipeline.batch import Batch, saved_rows
+from streamuncertain.pipeline.cadence import UNLEARNT_STALE_S
+from streamuncertain.pipeline.devices import BARE_PING, PARTIAL, PING, RECHECK, Devices, Entry
+from streamuncertain.pipeline.driver import FIX_COLUMNS, ManyDevices, Readings
+from streamuncertain.pipeline.fields import Field, Latest
+from streamuncertain.pipeline.position_source import FIX_STATUS, REPORTED_AS
+from streamuncertain.pipeline.rechecks import Rechecks
+from streamuncertain.pipeline.rows import concatenate, select
+from streamuncertain.pipeline.values import Kind, Measurement, Number, Place
+
+
+class RunningSource:
+    """Owns a source's devices, the standing reading of each field, and its error model."""
+
+    def __init__(self, plan: Plan, name: str, start: Start, saved: SavedState, live: bool) -> None:
+        driver, kinds = plan.sources[name], plan.streams[name].kinds
+        self._name, self._many, self._severity = name, driver.many_devices, plan.severity_of(name)
+        self._estimator = Supervisor(name, partial(driver.estimator, name), live)
+        self._has_fix = isinstance(kinds.get("position"), Place)
+        self._fix_variables = [v for v in REPORTED_AS if self._has_fix and _is_of_fix(v, kinds)]
+        self._fields = {
+            v: _field(kind) for v, kind in kinds.items() if v not in self._fix_variables
+        }
+        self._latest_fix = Latest()
+        every_s = plan.recheck_s(name)
+        self._rechecks = Rechecks(every_s) if every_s < np.inf else None
+
+        many = driver if isinstance(driver, ManyDevices) else None
+        self._expected: Mapping[str, object] = many.devices if many else {}
+        expectations = devices.Expectations(
+            driver.stale_after or 0.0,
+            float(driver.usual_interval_s),
+            UNLEARNT_STALE_S if driver.takes_messages else devices.FIRST_RECORD_S,
+            driver.takes_messages and self._has_fix,
+        )
+        self.devices = Devices(name, expectations, many.most_devices if many else np.inf)
+        self._restore(start, saved)
+        self._changed = set(range(len(self.devices.names)))
+
+    def take(self, arrivals: Arrivals) -> tuple[Batch | None, SourceNews]:
+        readings, device, roles, refused = self._rows(arrivals)
+        batch, heard, count = None, None, 0
+        if readings:
+            entry = self.devices.enter(readings, device, roles, arrivals.offset_s)
+            self._changed.update(device.tolist() if self._many else [0])
+            if len(entry.rows):
+                batch = self._estimate(entry, readings)
+                count = int((entry.roles != RECHECK).sum())
+                is_alive = (entry.roles != PARTIAL) & (entry.roles != RECHECK)
+                heard = entry.records if is_alive.all() else entry.records[np.flatnonzero(is_alive)]
+        silences = self.devices.silences(arrivals.watermark_s, arrivals.offset_s)
+        self._changed.update(self.devices.numbers.get(each.device, 0) for each in silences)
+        return batch, SourceNews(
+            count, heard or None, silences, refused, unused=+self.devices.unused
+        )
+
+    def forget(self, name: str, news: SourceNews) -> tuple[SourceNews, Saved]:
+        if name in self._expected:
+            remedy = f"Take it out of sources.{self._name}.devices first, and restart or reload."
+            raise InputError(f"the config expects {name}.", remedy)
+        was_stale = bool(self.devices.table["is_stale"][self.devices.numbers[name]])
+        number = self.devices.forget(name)
+        self._changed.discard(number)
+        for field in self._fields.values():
+            field.forget(number)
+        return replace(news, forgotten=name, was_stale=was_stale), Saved("device", self._name, name)
+
+    def take_checkpoints(self) -> Iterator[Saved]:
+        """The devices that have changed since the last call."""
+        numbers, self._changed = sorted(self._changed), set()
+        fields = {name: field.saved(numbers) for name, field in self._fields.items() if numbers}
+        for place, state in enumerate(saved_rows(self.devices.table, numbers)):
+            state["severity"] = self._severity
+            state["fields"] = {name: rows[place] for name, rows in fields.items() if rows}
+            is_source = self._many and not numbers[place]  # A device may share its source's name.
+            name = "" if is_source else self.devices.names[numbers[place]]
+            yield Saved("device", self._name, name, state=state)
+
+    def _restore(self, start: Start, saved: SavedState) -> None:
+        found = saved.claim("device", self._name, devices=None if self._many else [self._name])
+        names = [*self._expected, *(name for name, _ in found if name)] if self._many else []
+        self.devices.admit(names)
+        states: dict[int, Mapping[str, Any]] = {}
+        for (name, _), state in found.items():
+            states[number := self.devices.numbers.get(name, 0)] = state
+            # The models start afresh, so no fix stands from an earlier run.
+            for variable in state.get("fields", {}).keys() & self._fields.keys() - {"position"}:
+                self._fields[variable].restore(number, state["fields"][variable])
+        watched_until_s = start.clock.get("watermark_s", start.clock_s)
+        self.devices.begin(start.clock_s, start.offset_s, states, watched_until_s, start.is_restart)
+
+    def _rows(
+        self, arrivals: Arrivals
+    ) -> tuple[Readings | None, Ints, Ints, tuple[str, float] | None]:
+        """The readings of admitted devices, among any rechecks; their devices and roles."""
+        readings, refused = arrivals.readings.get(self._name), None
+        device = roles = np.zeros(0, np.int64)
+        if readings:
+            device = self.devices.number(readings)
+            if (device < 0).any():
+                first = int(device.argmin())
+                arrived_s = float(readings.arrival_s[first]) + arrivals.offset_s
+                refused = (readings.device or [""])[first], arrived_s
+                self.devices.unused["too many devices"] += int((device < 0).sum())
+                admitted = np.flatnonzero(device >= 0)
+                readings, device = select(readings, admitted), device[admitted]
+            roles = devices.roles_of(readings)
+        if not self._rechecks:
+            return readings, device, roles, refused
+
+        clock_s = readings.arrival_s if readings else np.zeros(0)
+        silent, times_s = self._rechecks.due(device, clock_s, arrivals.watermark_s)
+        if not len(silent):
+            return readings, device, roles, refused
+        parts = [Readings(times_s, times_s, {}, in_order=True)]
+        parts += [replace(readings, device=None)] if readings else []
+        readings, device = concatenate(parts), np.concatenate([silent, device])
+        roles = np.concatenate([np.full(len(silent), RECHECK), roles])
+        order = np.lexsort((np.where(roles == RECHECK, device, 1 << 62), readings.arrival_s))
+        return select(readings, order), device[order], roles[order], refused
+
+    def _estimate(self, entry: Entry, readings: Readings) -> Batch | None:
+        said = _said(entry, readings)
+        is_ping, never = entry.roles >= PING, np.zeros(len(entry.rows), np.bool_)
+        measurements, standing = dict[str, Measurement](), dict(said)
+        for variable, field in self._fields.items():
+            if self._has_fix and variable == "position":
+                status = field.follow(entry, said.get("lat"), is_ping).status
+                measurements |= self._measure_fix(entry, said, status)
+                standing[FIX_STATUS] = status.astype(float)
+            elif variable in said or field.has_spoken:
+                measurements[variable] = field.follow(entry, said.get(variable), never)
+                standing[variable] = measurements[variable].reading
+            else:
+                measurements[variable] = field.awaited(entry)
+        values = self._estimator.call(lambda estimate: estimate(entry.records, standing))
+        if values is None:
+            return None
+        details = {v: certain(measurements[v].reading) for v in self._fix_variables}
+        return Batch(entry.records, details | dict(values), said, measurements=measurements)
+
+    def _measure_fix(
+        self, entry: Entry, said: Mapping[str, Floats], status: Ints
+    ) -> dict[str, Measurement]:
+        """The parts of a fix stand together, or not at all."""
+        names = ["lat", "lon", *(REPORTED_AS[variable] for variable in self._fix_variables)]
+        blank = np.full(len(status), np.nan)
+        fixes = np.array([said.get(name, blank) for name in names]).T
+        fixes = self._latest_fix.carry(entry.records, status, fixes)
+        measurements = {"position": Measurement(fixes[:, :2], status)}
+        for variable, reading in zip(self._fix_variables, fixes.T[2:], strict=True):
+            measurements[variable] = Measurement(reading, status)
+        return measurements
+
+
+def _said(entry: Entry, readings: Readings) -> dict[str, Floats]:
+    """The columns of the records, less what a ping only repeats."""
+    is_whole = len(entry.rows) == len(readings)
+    columns = {n: each if is_whole else each[entry.rows] for n, each in readings.columns.items()}
+    if (entry.roles >= PING).any():
+        for name, column in columns.items():
+            is_old = entry.roles >= (PING if name in (*FIX_COLUMNS, "altitude_m") else BARE_PING)
+            columns[name] = np.where(is_old, np.nan, column)
+    return columns
+
+
+def _is_of_fix(variable: str, kinds: Mapping[str, Kind]) -> bool:
+    """A field of the user's may take the name of a fix's detail."""
+    kind = kinds.get(variable)
+    return isinstance(kind, Number) and kind.sheet is None
+
+
+def _field(kind: Kind) -> Field:
+    if not (isinstance(kind, Number) and kind.sheet and not kind.sheet.is_exact):
+        return Field()
+    is_temperature = kind.unit.dimension == units.TEMPERATURE
+    return Field(can_stick=True, resting=() if is_temperature else (0.0, 1.0))

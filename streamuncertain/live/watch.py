@@ -1,0 +1,123 @@
+"""`su.watch`: a live run inside your own trio program."""
+
+import logging
+import tempfile
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import trio
+
+from streamuncertain.alerts.event import Event
+from streamuncertain.config.load import Config, load_config
+from streamuncertain.core import Uncertain
+from streamuncertain.delivery.store import default_state_path
+from streamuncertain.engine.commands import Command, parse_command
+from streamuncertain.engine.messages import Judgement
+from streamuncertain.errors import InputError
+from streamuncertain.live.run import LiveRun, open_live_run
+from streamuncertain.pipeline.batch import Batch
+
+MOST_UNREAD_EVENTS = 10_000
+
+log = logging.getLogger("streamuncertain")
+
+
+class Watching:
+    """A running pipeline: its `events`, its estimates as they come, and its commands."""
+
+    def __init__(self, run: LiveRun) -> None:
+        self._run = run
+        self._unread, self._has_event = deque[Event](maxlen=MOST_UNREAD_EVENTS), trio.Event()
+        self._waiting = defaultdict[tuple[str, str | None], list[trio.MemorySendChannel[Batch]]](
+            list
+        )
+
+    @property
+    def events(self) -> "Watching":
+        """For `async for`. The latest 10,000 wait to be read, so none is missed between reads."""
+        return self
+
+    def __aiter__(self) -> "Watching":
+        return self
+
+    async def __anext__(self) -> Event:
+        while not self._unread:
+            self._has_event = trio.Event() if self._has_event.is_set() else self._has_event
+            await self._has_event.wait()
+        return self._unread.popleft()
+
+    async def next(self, stream: str, device: str | None = None) -> SimpleNamespace:
+        """The next record of a source or stage: its variables, `time_s` and `device`."""
+        self._run.plan.check_stream(stream)
+        asker, answers = trio.open_memory_channel[Batch](1)
+        self._waiting[stream, device].append(asker)
+        try:
+            batch = await answers.receive()
+        finally:
+            self._waiting[stream, device].remove(asker)
+        values = {n: v[0] if isinstance(v, Uncertain) else v for n, v in batch.values.items()}
+        records = batch.records
+        about = {"time_s": float(records.time_s[0]), "device": records.devices[records.device[0]]}
+        return SimpleNamespace(**about | values)
+
+    async def command(self, name: str, /, **options: object) -> str:
+        """As on the command line: `await run.command("mark")`. A refusal is an `InputError`."""
+        command: Command = parse_command({"command": name, **options})
+        if not (reply := await self._run.ask(command)).ok:
+            raise InputError(reply.text)
+        return reply.text
+
+    def observe(self, judgement: Judgement) -> None:
+        if judgement.outcome.events:
+            self._unread += judgement.outcome.events
+            self._has_event.set()
+        for (stream, device), askers in self._waiting.items():
+            if askers and (batch := judgement.frame.batches.get(stream)):
+                rows = self._rows_of(judgement, stream, device)
+                for asker in askers if len(rows) else ():
+                    if not asker.statistics().current_buffer_used:
+                        asker.send_nowait(batch[rows[-1:]])
+
+    def _rows_of(self, judgement: Judgement, stream: str, device: str | None) -> np.ndarray:
+        """Those that bring news of the device: a depth between two fixes is no new fix."""
+        records = judgement.frame.batches[stream].records
+        news = (judgement.frame.news[name].heard for name in self._run.plan.streams[stream].pace)
+        is_news = np.isin(records.identity, [i for each in news if each for i in each.identity])
+        is_asked = [device in (None, records.devices[each]) for each in records.device.tolist()]
+        return np.flatnonzero(is_news & is_asked)
+
+
+@asynccontextmanager
+async def watch(
+    config: Config, *, state: Path | str | None = None, record: Path | str | None = None
+) -> AsyncIterator[Watching]:
+    """Run a config, given as a path or a dict, for the length of the block.
+
+    Its sinks are notified, as under `run`, but nothing is printed by default. A dict keeps no
+    state from one run to the next unless `state` names a file.
+    """
+    plan = load_config(config)
+    plan = plan if plan.has_own_sinks else replace(plan, sinks={})
+    with ExitStack() as stack:
+        if state is None and not isinstance(config, str | Path):
+            state = Path(stack.enter_context(tempfile.TemporaryDirectory()), "state.sqlite")
+        path = Path(state) if state else default_state_path(plan.path)
+        try:
+            async with (
+                open_live_run(plan, path, Path(record) if record else None) as run,
+                trio.open_nursery() as nursery,
+            ):
+                watching = Watching(run)
+                nursery.start_soon(run.watch, [watching.observe])
+                yield watching
+                run.feed.stop()
+        except BaseExceptionGroup as group:  # The caller's own error is raised as it was.
+            error: BaseException = group
+            while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+                error = error.exceptions[0]
+            raise error from error.__cause__

@@ -1,0 +1,141 @@
+"""Gives one log's readings in time order, with no more of it in memory than its disorder needs."""
+
+import pickle
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+
+from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.errors import InputError
+from streamuncertain.pipeline.driver import Readings
+from streamuncertain.pipeline.rows import by_arrival, select
+from streamuncertain.runner.ordering import log_clock
+
+LOOK_AHEAD_ROWS = 20_000
+"""How far ahead a log of one device is read, in case something later belongs earlier."""
+_ROWS_AT_A_TIME = 4096
+_MOST_BYTES_UNSPOOLED = 32 << 20
+
+
+def in_order(log: Iterable[Readings], rejected: Counter[str]) -> Iterator[Readings]:
+    """Each reading's `arrival_s` is then the pipeline's clock. What precedes a break is given."""
+    broken: list[InputError] = []
+
+    def unbroken() -> Iterator[Readings]:
+        try:
+            yield from map(_with_arrivals, filter(None, log))
+        except InputError as error:
+            broken.append(error)
+
+    pieces = unbroken()
+    if first := next(pieces, None):
+        pieces = chain([first], pieces)
+        # With many devices the next record in time may be anywhere, as when they are grouped.
+        yield from _sorted(pieces, rejected) if first.device else _streamed(pieces, rejected)
+    if broken:
+        raise broken[0]
+
+
+def _with_arrivals(readings: Readings) -> Readings:
+    is_unknown = np.isnan(readings.arrival_s)
+    arrival_s = np.where(is_unknown, readings.time_s, readings.arrival_s)
+    return replace(readings, arrival_s=arrival_s, in_order=bool(is_unknown.all()))
+
+
+def _streamed(pieces: Iterator[Readings], rejected: Counter[str]) -> Iterator[Readings]:
+    held, is_tidy, tidy_rows = deque[Readings](), True, 0
+    shift_s, latest_s, covered_s = 0.0, -np.inf, -np.inf
+    for piece in pieces:
+        held.append(piece := replace(piece, arrival_s=piece.arrival_s + shift_s))
+        if (np.diff(piece.arrival_s, prepend=latest_s) < 0).any():
+            is_tidy, tidy_rows = False, 0
+        else:
+            tidy_rows += len(piece)
+        latest_s = piece.arrival_s[-1]
+        if not is_tidy and tidy_rows > LOOK_AHEAD_ROWS:
+            ordered = deque(_sorted(held, rejected, covered_s))
+            # The rest of the log goes on from its latest row, on whatever clock that now has.
+            moved_s = ordered[-1].arrival_s[-1] - latest_s
+            if ordered[-1].time_s[-1] == piece.time_s[-1]:
+                held, is_tidy, shift_s, latest_s = (
+                    ordered,
+                    True,
+                    shift_s + moved_s,
+                    latest_s + moved_s,
+                )
+            tidy_rows = 0
+        while is_tidy and sum(map(len, held)) - len(held[0]) > LOOK_AHEAD_ROWS:
+            covered_s = held[0].arrival_s[-1]
+            yield held.popleft()
+    yield from held if is_tidy else _sorted(held, rejected, covered_s)
+
+
+def _sorted(
+    pieces: Iterable[Readings], rejected: Counter[str], covered_s: float = -np.inf
+) -> Iterator[Readings]:
+    """The pieces wait on disk while their times are looked at."""
+    with SpooledTemporaryFile(_MOST_BYTES_UNSPOOLED) as spool:
+        times_s, devices, numbers = [], [], dict[str, int]()
+        for piece in pieces:
+            pickle.dump(piece, spool)
+            times_s.append(piece.arrival_s)
+            names = piece.device or [""] * len(piece)
+            devices.append(np.array([numbers.setdefault(n, len(numbers)) for n in names], np.int32))
+        cuts = np.cumsum([len(each) for each in times_s])[:-1]
+        clock_s = np.concatenate(times_s)
+        del times_s, numbers
+        _correct(clock_s, np.concatenate(devices), covered_s)
+        if wrong := int(np.isnan(clock_s).sum()):
+            rejected["out of time order"] += wrong
+
+        spool.seek(0)
+        clocks_s = np.split(clock_s, cuts)
+        earliest_s = [np.fmin.reduce(each, initial=np.inf) for each in clocks_s[1:]] + [np.inf]
+        waiting: list[Readings] = []
+        for own_s, horizon_s in zip(
+            clocks_s, np.minimum.accumulate(earliest_s[::-1])[::-1], strict=True
+        ):
+            piece, kept = pickle.load(spool), np.flatnonzero(~np.isnan(own_s))
+            is_whole = len(kept) == len(piece)
+            piece = (
+                replace(piece, arrival_s=own_s) if is_whole else select(piece, kept, own_s[kept])
+            )
+            waiting += filter(None, [piece])
+            yield from _release(waiting, horizon_s)
+
+
+def _correct(clock_s: Floats, device: Ints, covered_s: float) -> None:
+    """In place, for each device whose rows do not run forwards."""
+    if (np.diff(clock_s, prepend=covered_s) >= 0).all():
+        return
+    order = np.argsort(device, kind="stable")
+    device = device[order]
+    goes_back = (np.diff(clock_s[order]) < 0) & (np.diff(device) == 0)
+    for number in np.unique(device[1:][goes_back] if covered_s == -np.inf else device):
+        rows = order[device.searchsorted(number) : device.searchsorted(number, side="right")]
+        clock_s[rows] = log_clock(clock_s[rows], covered_s)
+
+
+def _release(waiting: list[Readings], horizon_s: float) -> Iterator[Readings]:
+    """Take out, in order, the rows that nothing still to come precedes."""
+    due, later = list[Readings](), list[Readings]()
+    for piece in waiting:
+        is_due = piece.arrival_s <= horizon_s
+        if is_due.all() or not is_due.any():
+            (due if is_due[0] else later).append(piece)
+        else:
+            due.append(select(piece, np.flatnonzero(is_due)))
+            later.append(select(piece, np.flatnonzero(~is_due)))
+    waiting[:] = later
+    if not due:
+        return
+    if len(readings := by_arrival(due)) <= 2 * _ROWS_AT_A_TIME:
+        yield readings
+        return
+    del due
+    for start in range(0, len(readings), _ROWS_AT_A_TIME):
+        yield select(readings, np.arange(start, min(start + _ROWS_AT_A_TIME, len(readings))))
