@@ -5,6 +5,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -108,6 +109,13 @@ def _check_exists(path: Path) -> Path:
     return path
 
 
+def _check_time_zone(name: str) -> str:
+    known = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() not in known:
+        raise InputError(f"{name!r} is not a time zone.", did_you_mean(name, known.values()))
+    return known[name.lower()]
+
+
 def check_name(name: str) -> str:
     if not name.isidentifier() or name.lower() in ("and", "or", "not"):
         plain = "".join(letter if letter.isalnum() else "_" for letter in name)
@@ -130,5 +138,6 @@ Probability = Annotated[
     BeforeValidator(_read_percentage, json_schema_input_type=float | str),
     AfterValidator(_check_probability),
 ]
+TimeZone = Annotated[str, AfterValidator(_check_time_zone)]
 LocalPath = Annotated[Path, AfterValidator(_beside_config)]
 ExistingFile = Annotated[LocalPath, AfterValidator(_check_exists)]

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
 
 from streamuncertain.alerts.messages import Wording
 from streamuncertain.alerts.rule import Alert, Rule
@@ -23,7 +26,7 @@ from streamuncertain.pipeline.stage import Scope, Stage
 from streamuncertain.pipeline.values import Condition, Kinds, Number
 from streamuncertain.rules import Expression, compile_expression
 from streamuncertain.rules.syntax import parse
-from streamuncertain.settings import check_name, find_plugin
+from streamuncertain.settings import Settings, TimeZone, check_name, find_plugin
 
 SECTIONS = ("sources", "stages", "zones", "alerts", "sinks")
 
@@ -31,6 +34,16 @@ log = logging.getLogger("streamuncertain")
 
 
 Config = str | PathLike[str] | Mapping[str, Any]
+
+
+class General(Settings):
+    """The settings that stand at the top of a config, beside its sections."""
+
+    time_zone: TimeZone | None = Field(
+        None,
+        description="The zone, such as `Europe/Oslo`, of schedules, which need it, and of times in "
+        "messages. JSON stays in UTC, and logs are read by their source's own `time_zone`.",
+    )
 
 
 def load_config(path: Config, live: bool = True) -> Plan:
@@ -48,6 +61,9 @@ class _Loader:
     def __init__(self, document: Document, live: bool) -> None:
         self._document, self._live = document, live
         self._sections = _sections(document)
+        given = {key: value for key, value in document.data.items() if key in General.model_fields}
+        general = validate(document, General, given) or General(time_zone="UTC")
+        self._time_zone = ZoneInfo(general.time_zone) if general.time_zone else None
         self._sources: dict[str, Driver] = {}
         self._stages: dict[str, Stage] = {}
         self._streams: dict[str, Stream] = {}
@@ -84,6 +100,7 @@ class _Loader:
             sinks or {"console": find_plugin(Sink, "console")()},
             has_own_sinks=bool(sinks),
             stage_fingerprints={name: self._grounds.of_stage(name) for name in self._stages},
+            time_zone=self._time_zone,
         )
 
     def _handle_unset(self) -> None:
@@ -199,11 +216,13 @@ def _sections(document: Document) -> dict[str, dict[str, Any]]:
     if {"config", "tests"} <= data.keys():
         remedy = f"Run it with: streamuncertain test {document.path}"
         raise InputError("is a file of rule tests, not a config.", remedy, document.path)
-    lower_keys(data, SECTIONS)
+    lower_keys(data, known := [*SECTIONS, *General.model_fields])
     sections: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
     for name, content in data.items():
+        if name in General.model_fields:
+            continue
         if name not in SECTIONS:
-            document.complain((name,), "is not a section.", did_you_mean(name, SECTIONS))
+            document.complain((name,), "is not a section.", did_you_mean(name, known))
         elif isinstance(content, dict) and _is_one_entry(content):
             remedy = "Put a name of your own, as `name:`, above them, and indent them under it."
             document.complain((name,), "has settings where a name is needed.", remedy)

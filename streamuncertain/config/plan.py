@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from streamuncertain.alerts.event import SEVERITIES, Severity
 from streamuncertain.alerts.rule import Rule
@@ -31,6 +32,8 @@ class Plan:
     has_own_sinks: bool = False
     """If not, `sinks` has the console alone."""
     stage_fingerprints: Mapping[str, str] = field(default_factory=dict)
+    time_zone: ZoneInfo | None = None
+    """That of schedules and of messages. Without one, messages give times in UTC."""
 
     @property
     def scope(self) -> Scope:

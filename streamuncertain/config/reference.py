@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 
 from streamuncertain.alerts.rule import Alert
 from streamuncertain.alerts.sinks.sink import Sink
+from streamuncertain.config.load import General
 from streamuncertain.config.schema import plugins_of
 from streamuncertain.config.validation import models_in
 from streamuncertain.config.zones import ZoneSettings
@@ -30,6 +31,7 @@ Every setting, as printed by `streamuncertain schema --reference`.
 
 def reference(other_files: Mapping[str, type[BaseModel]]) -> str:
     sections: dict[str, Mapping[str, type[BaseModel]]] = {
+        "General": {"": General},
         "Sources": {f"`driver: {name}`": each for name, each in plugins_of(Driver).items()},
         "Stages": {f"`use: {name}`": each for name, each in plugins_of(Stage).items()},
         "Priors": {f"`{name}`": each for name, each in plugins_of(Prior).items()},

@@ -6,6 +6,7 @@ from pydantic.json_schema import models_json_schema
 
 from streamuncertain.alerts.rule import Alert
 from streamuncertain.alerts.sinks.sink import Sink
+from streamuncertain.config.load import General
 from streamuncertain.config.zones import ZoneSettings
 from streamuncertain.pipeline.driver import Driver
 from streamuncertain.pipeline.priors.prior import Prior
@@ -21,7 +22,7 @@ def plugins_of(family: type[Plugin]) -> dict[str, type[Settings]]:
 
 def config_schema() -> Schema:
     families: list[type[Plugin]] = [Driver, Stage, Prior, Sink]
-    models: list[type[Settings]] = [Alert, ZoneSettings]
+    models: list[type[Settings]] = [General, Alert, ZoneSettings]
     models += (model for family in families for model in plugins_of(family).values())
     found, whole = models_json_schema([(model, "validation") for model in models])
     references = {model: reference for (model, _), reference in found.items()}
@@ -50,6 +51,7 @@ def config_schema() -> Schema:
         "title": "streamuncertain config",
         "type": "object",
         "properties": {
+            **definition(General)["properties"],
             "sources": named(one_of(Driver, "driver")),
             "stages": named(one_of(Stage, "use")),
             "zones": named(references[ZoneSettings]),

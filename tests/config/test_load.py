@@ -213,3 +213,13 @@ def test_a_missing_space_is_named(tmp_path):
         "c.yaml:2: sources.gps.port:… is not a setting.",
         "  Put a colon and a space after the name: `port: …`",
     ]
+
+
+def test_the_time_zone_is_checked_and_its_letter_case_is_free(tmp_path):
+    plan = load_config(write(tmp_path, "c.yaml", f"Time_Zone: europe/oslo\n{GPS}"))
+    assert plan.time_zone.key == "Europe/Oslo"
+    assert load_config(write(tmp_path, "c.yaml", GPS)).time_zone is None
+    assert complaint(tmp_path, f"{GPS}time_zone: Europe/Olso\n").splitlines() == [
+        "c.yaml:3: time_zone: 'Europe/Olso' is not a time zone.",
+        "  Did you mean Europe/Oslo?",
+    ]

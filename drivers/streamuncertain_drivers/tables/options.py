@@ -3,22 +3,15 @@
 import re
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, PositiveInt
 
-from streamuncertain.errors import InputError, did_you_mean
-from streamuncertain.settings import Duration, Settings
+from streamuncertain.errors import InputError
+from streamuncertain.settings import Duration, Settings, TimeZone
 
 Column = PositiveInt | str
 """A column's heading, or its number counted from 1."""
-
-
-def _check_zone(name: str) -> str:
-    known = {zone.lower(): zone for zone in available_timezones()}
-    if name.lower() not in known:
-        raise InputError(f"{name!r} is not a time zone.", did_you_mean(name, known.values()))
-    return known[name.lower()]
 
 
 def _check_format(layout: str) -> str:
@@ -52,7 +45,7 @@ class TableOptions(Settings):
     date_order: Literal["day_first", "month_first"] | None = Field(
         None, description="How to read a log's `01/02/2026`, if no other date in it shows."
     )
-    time_zone: Annotated[str, AfterValidator(_check_zone)] | None = Field(
+    time_zone: TimeZone | None = Field(
         None,
         description="The zone, such as `Europe/Oslo`, of a log's times that state none. "
         "By default UTC.",
