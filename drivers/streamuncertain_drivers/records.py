@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from streamuncertain.core.arrays import Floats
+from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.pipeline.driver import Readings
 
 
@@ -16,6 +16,7 @@ def as_readings(
     columns: Mapping[str, Floats],
     rejected: Counter[str],
     devices: Sequence[str] | None = None,
+    retained: Bools | None = None,
 ) -> Readings | None:
     """The rows that have a time and a value. The others are counted."""
     void = np.logical_and.reduce([np.isnan(column) for column in columns.values()])
@@ -30,4 +31,5 @@ def as_readings(
         arrival_s[kept],
         {name: column[kept] for name, column in columns.items()},
         None if devices is None else list(compress(devices, kept.tolist())),
+        retained=None if retained is None else retained[kept],
     )

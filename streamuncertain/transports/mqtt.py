@@ -14,6 +14,7 @@ import trio
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from streamuncertain.errors import InputError, import_extra
+from streamuncertain.pipeline.driver import Inlet
 from streamuncertain.settings import ExistingFile, SettingError, Settings
 from streamuncertain.transports.mqtt_session import (
     ANSWER_S,
@@ -78,7 +79,7 @@ class Broker(Settings):
     def where(self) -> str:
         return self.broker
 
-    async def relay(self, topic: str, inlet: Any, most_bytes: int) -> None:
+    async def relay(self, topic: str, inlet: Inlet, most_bytes: int) -> None:
         """Pass on the first `most_bytes` of each message on a topic, until the connection ends.
 
         The broker keeps the subscription while we are away, and each message until the pipeline

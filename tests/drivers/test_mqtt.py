@@ -39,7 +39,7 @@ def read(mqtt, content, name="saved.log"):
     return list(mqtt.read_log(Log(Path(name), stream, Counter())))
 
 
-async def test_many_devices_come_through_a_broker_but_retained_messages_do_not(mosquitto):
+async def test_many_devices_come_through_a_broker_and_retained_messages_are_kept_apart(mosquitto):
     mqtt = source(broker=f"127.0.0.1:{mosquitto}", fields=PROBE)
     async with mqtt.connect() as publisher:
         await publisher.publish("home/dead/state", '{"temperature": 0}', retain=True)
@@ -50,6 +50,7 @@ async def test_many_devices_come_through_a_broker_but_retained_messages_do_not(m
     readings = ear.decoded_by(mqtt)
     assert readings.device == [str(number) for number in range(50)]
     assert readings.columns["temperature"] == pytest.approx(100)
+    assert [topic for _, topic in ear.retained] == ["home/dead/state"]
 
 
 def test_owntracks_gives_locations_only():
@@ -157,3 +158,21 @@ def test_a_table_with_a_flood_of_names_is_refused():
     log = Log(Path("vans.csv"), io.BufferedReader(io.BytesIO(table)), Counter())
     with pytest.raises(InputError, match="over 3 devices"):
         list(Mqtt(broker="127.0.0.1", topic="vans/+", most_devices=3).read_log(log))
+
+
+def test_a_retained_message_is_used_only_if_it_states_its_time():
+    decoder = source("owntracks/+").decoder()
+    for device, message in (("undated", {"lat": 1, "lon": 2}), ("dated", PHONE), ("bad", [])):
+        decoder.feed_retained(json.dumps(message).encode(), NOW_S, f"owntracks/{device}")
+    decoder.feed(json.dumps(PHONE).encode(), NOW_S, "owntracks/live")
+    readings = decoder.take()
+    assert (readings.device, readings.retained.tolist()) == (["dated", "live"], [True, False])
+    assert readings.time_s.tolist() == [NOW_S - 5] * 2
+
+
+async def test_a_shared_subscription_names_devices_as_any_other(mosquitto):
+    mqtt = source("$share/watchers/home/+/state", f"127.0.0.1:{mosquitto}", fields=PROBE)
+    async with mqtt.connect() as publisher, listening_to(mqtt) as ear:
+        await publisher.publish("home/shed/state", "212")
+        await until(lambda: ear.messages)
+    assert ear.decoded_by(mqtt).device == ["shed"]

@@ -40,6 +40,7 @@ class MessageDecoder(Decoder):
         self._parts_of = lru_cache(maxsize=64)(self._find_parts)
         self._rows: list[tuple[float, float, str, dict[str, float], dict[fixes.Part, str]]] = []
         """Each message's time, arrival, device, fields, and the cells of its fix."""
+        self._retained_rows: list[int] = []
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
         if len(data) > LONGEST_MESSAGE:
@@ -54,6 +55,15 @@ class MessageDecoder(Decoder):
                 self.read(data.decode(errors="replace"), arrival_s, topic)
             else:
                 self.rejected["not JSON"] += 1
+
+    def feed_retained(self, data: bytes, arrival_s: float, topic: str) -> None:
+        row = len(self._rows)
+        self.feed(data, arrival_s, topic)
+        if len(self._rows) > row and self._rows[row][0] != arrival_s:
+            self._retained_rows.append(row)
+        elif len(self._rows) > row:  # It may be years old, and would pass for a sign of life.
+            self._rows.pop()
+            self.rejected["retained with no time"] += 1
 
     def read(self, message: Any, arrival_s: float, sender: str = "") -> None:
         """Take in one parsed message. It is from the device `sender`, unless it names another."""
@@ -78,12 +88,16 @@ class MessageDecoder(Decoder):
         if not self._rows:
             return None
         time_s, arrival_s, devices, values, points = zip(*self._rows, strict=True)
-        self._rows = []
+        retained = np.zeros(len(time_s), bool)
+        retained[self._retained_rows] = True
+        self._rows, self._retained_rows = [], []
         columns = self._reader.columns(values)
         if self._layout.has_position:
             columns |= fixes.read_fixes(fixes.read_points(points, self._layout), len(points))
         names = devices if self._many_devices else None
-        return as_readings(np.array(time_s), np.array(arrival_s), columns, self.rejected, names)
+        return as_readings(
+            np.array(time_s), np.array(arrival_s), columns, self.rejected, names, retained
+        )
 
     def why_nothing(self) -> tuple[str, str]:
         remedy = "Check `topic`, and that the names under `fields` are the messages' keys."

@@ -12,7 +12,7 @@ from streamuncertain_drivers.messages.decoder import LONGEST_MESSAGE
 from streamuncertain_drivers.messages.source import MessageSource
 from streamuncertain_drivers.mqtt.decoder import MqttDecoder
 
-_TOPIC = re.compile(r"(?:(?:\+|[^/+#\0]*)/)*(?:[+#]|[^/+#\0]*)")
+_TOPIC = re.compile(r"(?:(?:\+|[^/+#\0]*)/)*(?:[+#]|[^/+#\0]*)")  # tele/+/SENSOR
 
 
 class Mqtt(MessageSource, Broker):
@@ -41,16 +41,8 @@ class Mqtt(MessageSource, Broker):
         self._client()
 
     async def listen(self, inlet: Inlet) -> None:
-        async with self.connect() as session:
-            await session.subscribe(self.topic)
-            await inlet.connected(f"{self.topic} on {self.where}")
-            while True:
-                for message in await session.receive():
-                    session.acknowledge([message.packet_id])
-                    # A retained message may be years old, and would pass for a sign of life.
-                    if not message.retained:
-                        # Enough of one that is too long to refuse it, and not to swell a recording.
-                        await inlet.send(message.payload[: LONGEST_MESSAGE + 1], message.topic)
+        # Enough of a message that is too long to refuse it, and not to swell a recording.
+        await self.relay(self.topic, inlet, most_bytes=LONGEST_MESSAGE + 1)
 
     def decoder(self) -> MqttDecoder:
         return MqttDecoder(self, self.topic)
