@@ -110,6 +110,9 @@ class _Loader:
                     self._sections["sinks"].pop(name, None)
                 case ["sources", str(name), "broker"] if not self._live:  # It cannot be left out.
                     self._sections["sources"][name]["broker"] = "mqtt://unset.invalid"
+                case ["sources", str(name), "token"] if not self._live:  # `listen` may need it.
+                    for key in ("token", "listen"):
+                        self._sections["sources"][name].pop(key, None)
                 case ["sources", str(name), key] if not self._live and key in CONNECTION_SETTINGS:
                     self._sections["sources"][name].pop(key, None)
                 case _:

@@ -22,7 +22,7 @@ def _from_location(location: Any) -> dict[str, Any]:
     """The keys that Traccar's two formats keep under `location`."""
     match location:
         case {"coords": dict(coords)}:
-            said = {_COORDS_NAMES.get(key, key): each for key, each in coords.items()}
+            said = {_COORDS_NAMES.get(key) or key: each for key, each in coords.items()}
             if "timestamp" in location:
                 said["timestamp"] = location["timestamp"]
             return said | _battery(location)
