@@ -14,4 +14,5 @@ def read_whole(reader, path):
         log = Log(path, stream, Counter())
         readings = concatenate(list(reader(log)))
     columns = {name: column.tolist() for name, column in readings.columns.items()}
-    return SimpleNamespace(time_s=readings.time_s.tolist(), rejected=log.rejected, **columns)
+    times = {"time_s": readings.time_s.tolist(), "arrival_s": readings.arrival_s.tolist()}
+    return SimpleNamespace(**times, device=readings.device, rejected=log.rejected, **columns)

@@ -38,3 +38,18 @@ def test_quantities_convert_to_si(text, si):
 def test_a_wrong_quantity_says_what_to_write(text, dimension, said):
     with pytest.raises(InputError, match=said):
         units.parse_quantity(text, dimension)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("1 kWh", "3.6e6 J"), ("2 Ah", "2000 mAh"), ("1 gal", "231 in^3"), ("1 Wh/min", "60 W")],
+)
+def test_the_units_of_homes_convert(one, other):
+    first = units.parse_quantity(one)
+    assert units.parse_quantity(other, first.unit.dimension).level == pytest.approx(first.level)
+
+
+def test_levels_on_different_scales_do_not_mix_and_ph_is_a_plain_number():
+    assert len({units.parse_unit(text).dimension for text in ("dB", "dBm", "lux", "%")}) == 4
+    assert units.parse_quantity("7 pH", units.NUMBER).level == 7
+    assert units.si_unit(units.NUMBER).symbol == ""

@@ -13,8 +13,6 @@ from streamuncertain.pipeline.driver import Decoder, Log, Readings
 from streamuncertain.pipeline.file_transport import MOST_BARREN_LINES
 from streamuncertain_drivers.tables.stamps import instant_s
 
-_LINE_ENDS = bytes.maketrans(b"\r\x03", b"\n\n")  # Some instruments end a record with ETX.
-
 
 class LineDecoder(Decoder):
     """The base of a decoder that wants whole lines."""
@@ -33,7 +31,9 @@ class LineDecoder(Decoder):
         self._tail = b""
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
-        whole, ended, tail = (self._tail + data).translate(_LINE_ENDS).rpartition(b"\n")
+        # Some instruments end a record with ETX.
+        data = (self._tail + data).replace(b"\r", b"\n").replace(b"\x03", b"\n")
+        whole, ended, tail = data.rpartition(b"\n")
         self._tail = tail[: 4 * self.longest_line + 4]  # A character has up to four bytes.
         lines = whole.decode(errors="replace").replace("\ufeff", "").split("\n")
         if max(map(len, lines)) > self.longest_line:

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from streamuncertain.core.arrays import Floats
 from streamuncertain.pipeline.driver import Readings
 from streamuncertain_drivers.lines import LineDecoder
 from streamuncertain_drivers.records import as_readings
@@ -81,14 +82,7 @@ class SensorDecoder(LineDecoder):
         records, arrival_s = self._records, np.array(self._arrivals_s)
         self._records, self._arrivals_s = [], []
         columns = self._reader.columns([record.values for record in records])
-        time_s = arrival_s
-        if self._clock and (self._is_timed is not None or not np.isnan([*columns.values()]).all()):
-            stamps = [record.time for record in records]
-            if self._is_timed is None:
-                self._is_timed = 2 * sum(map(bool, stamps[:100])) > len(stamps[:100])
-            time_s = (
-                self._clock.read(stamps) if self._is_timed else self._clock.count_off(len(stamps))
-            )
+        time_s = self._times_in_log(self._clock, records) if self._clock else arrival_s
         return as_readings(time_s, arrival_s, columns, self.rejected)
 
     def why_nothing(self) -> tuple[str, str]:
@@ -106,6 +100,12 @@ class SensorDecoder(LineDecoder):
             )
             return f"has {seen}, but none of the fields", remedy
         return "has no reading", "Give each field its column, or the source a pattern."
+
+    def _times_in_log(self, clock: TimeReader, records: list[Parsed]) -> Floats:
+        stamps = [record.time for record in records]
+        if self._is_timed is None:
+            self._is_timed = 2 * sum(map(bool, stamps[:100])) > len(stamps[:100])
+        return clock.read(stamps) if self._is_timed else clock.count_off(len(stamps))
 
     def _parse(self, line: str) -> Parsed | None:
         is_labelled = self._layout.pattern or self._labelled_in_a_row >= _LABELLED_IN_A_ROW

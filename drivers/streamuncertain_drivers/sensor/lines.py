@@ -257,10 +257,13 @@ def is_row(line: str, words: Collection[str]) -> bool:
 def split_prefix(line: str) -> tuple[str, str]:
     """A time that a serial monitor or a script put before the line, and so is not a column."""
     stamp, rest = _split_stamp(line)
-    gap = line[: -len(rest)] if stamp else ""
-    is_prefix = re.search(r"(?:\]|->|[-:]\s)\s*$", gap) or (
-        re.search(r"[^,;|\s] +$", gap) and re.search("[,;|\t]", rest)
-    )
+    if not stamp:
+        return "", line
+    gap = line[: -len(rest)]
+    # After only a space, it must be followed by a whole row or header with a separator of its own.
+    first, *others = re.split("[,;|\t]", rest)
+    is_whole = others and (is_data(first) or not re.search(r"\d", rest))
+    is_prefix = re.search(r"(?:\]|->|[-:]\s)\s*$", gap) or (is_whole and re.search(r"\w +$", gap))
     return (stamp, rest) if is_prefix else ("", line)
 
 

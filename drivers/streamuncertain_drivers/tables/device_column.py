@@ -22,6 +22,10 @@ def find_device_column(
         # An `id` that never repeats counts the rows. Fractions under `sensor` are its readings.
         is_id = name == "id" and 2 * len(set(cells)) <= len(cells)
         is_measured = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in cells)
-        if (is_id or _NAMES_A_DEVICE.fullmatch(name)) and not is_measured and index not in taken:
+        if (
+            (is_id or _NAMES_A_DEVICE.fullmatch(name))
+            and cells
+            and not (is_measured or index in taken)
+        ):
             found.append(index)
     return found[:1]

@@ -26,6 +26,7 @@ TEMPERATURE_UNIT = (
 )
 """As sketches and loggers spell °C and °F. Ignore case."""
 
+PLAIN = re.compile(r" *-?\d{1,30}(?:\.\d*)?")  # -1234.5
 # -1 234,5 hPa, or (18.5) as accountants write a negative
 _CELL = re.compile(r"([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)([-)]?) ?(\D*\d?)")
 _GROUPED = {  # 1,234.5 and 1.234,5
@@ -64,7 +65,9 @@ def split_number(cell: str, decimal: str = ".") -> tuple[float, units.Unit | Non
 
 
 def is_number(cell: str) -> bool:
-    return any(not math.isnan(split_number(cell, mark)[0]) for mark in ".,")
+    return bool(PLAIN.fullmatch(cell)) or any(
+        not math.isnan(split_number(cell, mark)[0]) for mark in ".,"
+    )
 
 
 def is_reading(cell: str) -> bool:

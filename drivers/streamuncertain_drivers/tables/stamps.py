@@ -46,15 +46,17 @@ def states_zone(cell: str) -> bool:
 
 def unix_scale(value: float) -> float | None:
     """The length in seconds of what a Unix time counts, if it is one."""
-    earliest_s, latest_s = UNIX_TIMES_S
-    return next((s for s in (1, 1e-3, 1e-6, 1e-9) if earliest_s < value * s < latest_s), None)
+    for scale_s in (1, 1e-3, 1e-6, 1e-9):
+        if UNIX_TIMES_S[0] < value * scale_s < UNIX_TIMES_S[1]:
+            return scale_s
+    return None
 
 
 def instant_s(text: str, zone: tzinfo, near_s: float) -> float:
     """A time as programs write it: Unix time or ISO 8601. Anything else is NaN."""
     try:
         if "-" not in text:
-            return float(text) * (unix_scale(float(text)) or math.nan)
+            return (count := float(text)) * (unix_scale(count) or math.nan)
         moment = datetime.fromisoformat(text)
         return moment.timestamp() if moment.tzinfo else local_s(moment, zone, near_s)
     except (ValueError, OverflowError):

@@ -19,7 +19,6 @@ MOST_COLUMNS = 1000
 # Speed (km/h), speed_kmh or SpeedMps
 _WITH_UNIT = re.compile(r"(.+?)\s*[(\[](.*)[)\]]|(.+)[ _](\S+)|(.+[a-z])([A-Z][a-z]{2,})")
 
-_PLAIN = re.compile(rf" *-?{units.NUMERAL}")
 
 Shape = tuple[bool, ...]
 """Which of a row's cells are numbers or times."""
@@ -31,6 +30,7 @@ Cells = dict[int, Any]
 def split_heading(heading: str) -> tuple[str, units.Unit | None]:
     """`Speed (km/h)` as `speed` and its unit. The name keeps only letters and digits."""
     heading = re.sub(r"(?i)^(temp|temperature)([cf])$", r"\1 \2", heading.strip()[:200])
+    heading = heading.replace("（", "(").replace("）", ")")
     if spelt := re.search(numbers.TEMPERATURE_UNIT, heading, re.I):
         name = plain_name(heading[: spelt.start()]) or plain_name(heading[spelt.end() :])
         return name, numbers.find_unit(spelt[0])
@@ -133,7 +133,7 @@ class Table:
         """Whether the column seems to hold nothing but numbers, as programs write them."""
         cells = self.sample[index]
         is_full = len(cells) == max(map(len, self.sample))
-        return is_full and self.options.decimal != "," and all(map(_PLAIN.fullmatch, cells))
+        return is_full and self.options.decimal != "," and all(map(numbers.PLAIN.fullmatch, cells))
 
     def mostly(self, index: int, test: Callable[[str], object]) -> bool:
         cells = self.sample[index][:20]

@@ -50,6 +50,10 @@ class FixColumns:
                 self._places[part := Part(role, table.headings[at], decimal, has_minutes)] = at
                 if at + 1 < table.width and table.mostly(at + 1, _HEMISPHERE.fullmatch):
                     self._hemispheres[part] = at + 1
+        for part in self._places:
+            if part.role == "speed" and re.search(r"\(.+\)", part.label) and not part.unit(options):
+                cause = f"its heading {part.label!r} states no known unit of speed."
+                raise InputError(cause, "Give the source speed_unit: m/s, km/h, mph or kn")
         self.used = [*self._places.values(), *self._hemispheres.values()]
         self.numeric = [
             at for part, at in self._places.items() if part.role not in ("valid", "provider")

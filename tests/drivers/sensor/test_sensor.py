@@ -198,7 +198,7 @@ def test_thousands_may_be_grouped(read_text, number):
         ("time,humidity\n12:00,40\n", "column"),
         ("time,sensor,value\n12:00,freezer,-18\n12:00,fridge,4\n", "several devices"),
         ("time,inside,outside\n12:00,1,2\n", "column"),
-        ("temperature=1,234\n", "decimal"),
+        ("12:00 temperature=1,234\n", "decimal"),
         ("probe=21.5\n", "key: 'probe'"),
         ("time;temperature\n12:00;1,234\n", "decimal"),
         ("time,temperature\n15,21.5\n", "time_unit"),

@@ -1,0 +1,280 @@
+"""What a file or a message states is used or refused, and each remedy gives the right values."""
+
+import json
+import math
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from streamuncertain.errors import InputError
+from streamuncertain_drivers.mqtt import Mqtt
+from streamuncertain_drivers.nmea import Nmea
+from streamuncertain_drivers.sensor import Sensor
+from tests.logs import read_whole
+from tests.nmea_text import sentence
+
+NINE_S = datetime(2026, 3, 14, 9, tzinfo=UTC).timestamp()
+CELSIUS = {"unit": "degC"}
+
+
+def probe(field=(), **settings):
+    return Sensor(**{"fields": {"temperature": CELSIUS | dict(field)}, **settings})
+
+
+def broker(**settings):
+    return Mqtt(broker="localhost", topic="home/+", **settings)
+
+
+def saved(*messages):
+    lines = (f"{NINE_S + n} home/a {json.dumps(each)}\n" for n, each in enumerate(messages))
+    return "".join(lines)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(driver, text, name="log.csv"):
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+        return read_whole(driver.read_log, path)
+
+    return save_and_read
+
+
+TWO_DAYS = [NINE_S, NINE_S + 86_400]
+SENSOR_REFUSALS = [
+    ("Date,Time,Temp\n2026-03-14,09:00 dop.,4\n2026-03-15,09:00 dop.,5", "time_format",
+     {"time_format": "%Y-%m-%d %H:%M dop."}),
+    ("Time,Temp\n26.03.14 09:00,4\n26.03.15 09:00,5", "time_format",
+     {"time_format": "%y.%m.%d %H:%M"}),
+    ("DATE,TIME,Temp\n260314,090000,4\n260315,090000,5", "time_format",
+     {"time_format": "%y%m%d %H%M%S"}),
+    ("Time,Temp\n260314090000,4\n260315090000,5", "time_format", {"time_format": "%y%m%d%H%M%S"}),
+    ("Time,Temp\n1773478800,4\n1773565200,5".replace("Temp", "Temp (probe)"), "column: 2",
+     {"field": {"column": 2}}),
+    ("Time,Temp (dC)\n1773478800,40\n1773565200,50", "scale", {"field": {"scale": 0.1}}),
+    ("Time,Temp,Unit\n1773478800,3.2,Re\n1773565200,4,Re", "scale", {"field": {"scale": 1.25}}),
+    ("Time (CET),Temp\n2026-03-14 10:00,4\n2026-03-15 10:00,5", "time_zone",
+     {"time_zone": "Europe/Oslo"}),
+    ("1773478800,ERR,60\n" * 30 + "1773478800,4,60\n1773565200,5,60", "column",
+     {"field": {"column": 2}}),
+    ("".join(f"[2026-03-{day} 09:00][D][sensor:094]: 'Cold Room': Sending state {value} °F with 1 "
+             f"decimals of accuracy\n" for day, value in [(14, 39.2), (15, 41)]),
+     "key: 'Cold Room'", {"field": {"key": "Cold Room"}}),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("text", "advice", "settings"), SENSOR_REFUSALS)
+def test_following_a_remedy_gives_a_sensors_right_values(read, text, advice, settings):
+    with pytest.raises(InputError) as refusal:
+        read(probe(), text)
+    assert advice in refusal.value.remedy
+    log = read(probe(**settings), text)
+    assert (log.time_s, log.temperature) == (TWO_DAYS, pytest.approx([4, 5]))
+
+
+def test_a_columbus_file_is_sent_to_time_format_and_never_to_time_unit(read):
+    text = (
+        "INDEX,TAG,DATE,TIME,LATITUDE N/S,LONGITUDE E/W,HEADING\n1,T,260314,090000,44.5N,093.5W,90"
+    )
+    with pytest.raises(InputError, match="time_format") as refusal:
+        read(Nmea(), text)
+    assert "time_unit" not in refusal.value.remedy
+    log = read(Nmea(time_format="%y%m%d %H%M%S"), text)
+    assert (log.time_s, log.lat, log.lon, log.course_deg) == ([NINE_S], [44.5], [-93.5], [90])
+
+
+@pytest.mark.parametrize("heading", ["speed", "speed (nd)"])
+def test_the_speed_unit_that_is_advised_fits_a_sparse_track(read, heading):
+    rows = "".join(f"{NINE_S + 180 * n},{1 + n * 3600 / 111_195},2,38.877\n" for n in range(9))
+    with pytest.raises(InputError, match=r"speed_unit: .*kn"):
+        read(Nmea(), text := f"time,lat,lon,{heading}\n{rows}")
+    assert read(Nmea(speed_unit="kn"), text).speed_mps == pytest.approx([20] * 9, abs=0.001)
+
+
+def test_times_that_stop_being_readable_are_refused_and_not_dropped(read):
+    rows = [f"14 {month} 2026 09:{n:02},4\n" for month in ("Apr", "Mai") for n in range(30)]
+    with pytest.raises(InputError, match="'14 Mai 2026"):
+        read(probe(), "time,temp\n" + "".join(rows))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"Date Time, GMT-07:00",Temp\n03/14/26 02:00:00 AM,4',
+        "Time (UTC+5:30),Temp\n2026-03-14 14:30,4",
+        "Time (UTC),Temp\n2026-03-14 09:00,4",
+        "Date,Time (America/New_York),Temp\n2026-03-14,05:00,4",
+        "Time,Temperature_Fahrenheit(°F),DPT_Fahrenheit(°F)\n1773478800,39.2,30",
+        "Time,Temperature（°F）\n1773478800,39.2",
+        "Time,Temperature,Unit\n1773478800,39.2,F",
+        "Time,Unit,Value\n1773478800,°F,39.2",
+        "time temp (F)\n1773478800 39.2",
+        '1773478800 MQT: tele/a/SENSOR = {"DS18B20":{"Temperature":39.2},"TempUnit":"F"}',
+    ],
+)
+def test_a_stated_zone_or_unit_beats_the_settings(read, text):
+    log = read(probe(time_zone="Asia/Tokyo"), text)
+    assert (log.time_s, log.temperature) == ([NINE_S], pytest.approx([4]))
+
+
+def test_a_unit_may_change_from_row_to_row_and_a_code_is_not_converted(read):
+    text = "time,temp,unit\n12:00,41,F\n12:01,6,C\n12:02,-127,F\n12:03,185,F\n12:04,7,?"
+    assert read(probe({"ignore": [85, -127]}), text).temperature == pytest.approx([5, 6])
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("temperature (F)\n41\n50\n", [5, 10]),
+        ("4\nTemperature sensor not found\n5\n", [4, 5]),
+        ("time,temp\n12:00,4\nTemperature,failed\n12:01,5\n", [4, 5]),
+        ("time,temp\n12:00,4\ntime,temp\n12:01,5\n", [4, 5]),
+        ("4\n-327.68\n5\n", [4, 5]),
+    ],
+)
+def test_words_and_impossible_values_among_numbers_cost_no_reading(read, text, wanted):
+    assert read(probe(interval="1 s"), text).temperature == pytest.approx(wanted)
+
+
+def test_joined_files_whose_headings_differ_are_refused(read):
+    with pytest.raises(InputError, match="headings change"):
+        read(probe(), "time,temp (C)\n12:00,4\n12:01,4\ntime,temp (F)\n12:02,41\n")
+
+
+@pytest.mark.parametrize("heading", ["imei", "device", "sensor", "Tracker ID", "id"])
+def test_bare_numbers_name_devices(read, heading):
+    rows = "".join(f"{NINE_S + n},{n % 2},10.5,20.5\n" for n in range(6))
+    with pytest.raises(InputError, match=r"several devices(.|\n)*mqtt"):
+        read(Nmea(), text := f"time,{heading},lat,lon\n{rows}")
+    assert read(broker(), text).device == ["0", "1"] * 3
+
+
+def as_table(points):
+    rows = (",".join(map(str, [NINE_S + n, *p.values()])) for n, p in enumerate(points))
+    return "\n".join([",".join(["time", *points[0]]), *rows])
+
+
+def as_gpx(points):
+    def inside(n, point):
+        tags = "".join(f"<{key}>{value}</{key}>" for key, value in point.items())
+        return f'<trkpt lat="1" lon="2"><time>2026-03-14T09:00:0{n}Z</time>{tags}</trkpt>'
+
+    return f"<gpx>{''.join(inside(*each) for each in enumerate(points))}</gpx>"
+
+
+@pytest.mark.parametrize("write", [as_table, as_gpx, lambda points: saved(*points)])
+@pytest.mark.parametrize(
+    ("key", "values", "accuracies_m"),
+    [
+        ("gps_accuracy", [8, 1500], [8, 1500]),
+        ("navionics_haccuracy", [4, 165], [4, 165]),
+        ("horizontalAccuracy", [8, -1], [8]),
+        ("accuracy", [8, -1], [8, math.nan]),
+        ("provider", ["gps", "network"], [math.nan, 1000]),
+        ("valid", [True, False], [math.nan]),
+    ],
+)
+def test_accuracy_and_validity_have_the_same_names_in_every_format(
+    read, write, key, values, accuracies_m
+):
+    log = read(broker(), write([{"lat": 1, "lon": 2, key: value} for value in values]))
+    np.testing.assert_equal(getattr(log, "accuracy_m", [math.nan] * len(log.lat)), accuracies_m)
+
+
+def test_osmands_hdop_is_metres(read):
+    text = as_gpx([{"hdop": 16}])
+    assert read(Nmea(), text).hdop == [16]
+    assert read(Nmea(), text.replace("<gpx", '<gpx creator="OsmAnd~ 4.9"')).accuracy_m == [16]
+
+
+def test_a_heading_is_no_course_where_there_is_one(read):
+    log = read(Nmea(), as_table([{"lat": 1, "lon": 2, "heading": 10, "cog": n} for n in (20, "")]))
+    np.testing.assert_equal(log.course_deg, [20, math.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "place"),
+    [
+        ("5236.0000,-518.0000", [52.6, -5.3]),
+        ("5236.0000N,00518.0000W", [52.6, -5.3]),
+        ("0030.0000,00118.0000", [0.5, 1.3]),
+        ("-30.0000,3618.0000", [-0.5, 36.3]),
+    ],
+)
+def test_degrees_and_minutes_are_never_taken_for_degrees(read, cells, place):
+    log = read(Nmea(), f"time,lat,lon\n{NINE_S},{cells}")
+    assert [*log.lat, *log.lon] == pytest.approx(place)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Latitude,Longitude,Altitude,Speed,Accuracy,(UTC)TimeInMs", "gps,1.5,2,12,0,4,{}"),
+        (
+            "LatitudeDegrees,LongitudeDegrees,SpeedMps,AccuracyMeters,BearingDegrees,"
+            "UnixTimeMillis,SpeedAccuracyMps,elapsedRealtimeNanos,VerticalAccuracyMeters",
+            "GPS,1.5,2,0,4,90,{},0.1,72000000000,9",
+        ),
+    ],
+)
+def test_gnsslogger_gives_the_receivers_own_fixes(read, header, row):
+    top = f"# \n# Header Description:\n# Raw,Svid\n# Fix,Provider,{header}\n" + "Raw,7\n" * 20_000
+    fix = f"Fix,{row.format(int(NINE_S * 1000))}\n"
+    log = read(Nmea(), top + fix + "Fix,NLP" + fix[7:] + "NMEA,$GPGSA,A*00,1\n", "gnss.txt")
+    assert (log.time_s, log.lat, log.accuracy_m) == ([NINE_S], [1.5], [4])
+    with pytest.raises(InputError, match="GnssLogger"):
+        read(Nmea(), top, "gnss.txt")
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "177347880{}000;N;",
+        "2026-03-14T09:00:0{}Z ",
+        "[2026-03-14 09:00:0{}] ",
+        "\\c:177347880{}*00\\",
+    ],
+)
+def test_a_loggers_time_dates_sentences_and_is_their_arrival(read, prefix):
+    lines = [sentence(f"GPGLL,1020.0,N,03040.0,W,09000{n},A,D").decode() for n in (0, 5)]
+    log = read(Nmea(), prefix.format(0) + lines[0] + prefix.format(5) + lines[1], "raw.log")
+    assert log.time_s == log.arrival_s == [NINE_S, NINE_S + 5]
+
+
+def test_an_owntracks_recorder_file_is_named_for_its_folders(read):
+    message = json.dumps({"_type": "location", "lat": 1, "lon": 2, "tst": NINE_S - 5})
+    log = read(broker(), f"2026-03-14T09:00:00Z\t*   \t{message}\n", "ann/phone/2026-03.rec")
+    assert (log.time_s, log.arrival_s, log.device) == ([NINE_S - 5], [NINE_S], ["ann/phone"])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"temperature": 41, "TempUnit": "F"},
+        {"temperature": 41, "unit_of_measurement": "°F"},
+        {"temperature": "41 °F"},
+        {"temperature": 5, "temperature_unit": "fahrenheit"},  # Zigbee2MQTT: of the display only.
+    ],
+)
+def test_a_messages_unit_is_used(read, message):
+    text = f"{NINE_S} home/relay \n" + saved(message)
+    assert read(broker(fields={"temperature": CELSIUS}), text).temperature == pytest.approx([5])
+
+
+def test_a_local_time_is_placed_by_its_arrival_and_an_unset_clock_gives_way_to_it():
+    decoder = broker(fields={"t": {}}, time_key="Time", time_zone="Europe/Berlin").decoder()
+    first_s = datetime(2026, 10, 25, 0, 30, tzinfo=UTC).timestamp()
+    for stated, late_s in [
+        ("2026-10-25T02:30", 300),
+        ("2026-10-25T02:30", 3601),
+        ("1970-01-01", 4000),
+    ]:
+        decoder.read({"t": 1, "Time": stated}, first_s + late_s, "a")
+    assert (decoder.take().time_s - first_s).tolist() == [0, 3600, 4000]
+
+
+def test_key_paths_find_a_nested_position_and_what_stands_beside_it(read):
+    message = {"home": {"lat": 9, "lon": 9}, "gps": {"y": 1, "x": 2, "accuracy": 7}}
+    log = read(broker(keys={"lat": "gps.y", "lon": "gps.x"}), saved(message))
+    assert (log.lat, log.lon, log.accuracy_m) == ([1], [2], [7])
