@@ -18,12 +18,16 @@ def as_readings(
     devices: Sequence[str] | None = None,
     retained: Bools | None = None,
 ) -> Readings | None:
-    """The rows that have a time and a value. The others are counted."""
+    """The rows that have a time. Those that lack a time or a value are counted.
+
+    A row with no value is kept as `partial`: it tells the time, and that its device exists.
+    """
     void = np.logical_and.reduce([np.isnan(column) for column in columns.values()])
-    untimed = np.isnan(time_s)
-    reason = "no valid position" if "lat" in columns else "no reading"
-    rejected += {reason: int(void.sum()), "unreadable time": int((untimed & ~void).sum())}
-    kept = ~(untimed | void)
+    kept = ~np.isnan(time_s)
+    if void.any():
+        rejected["no valid position" if "lat" in columns else "no reading"] += int(void.sum())
+    if untimed := int((~kept & ~void).sum()):
+        rejected["unreadable time"] += untimed
     if not kept.any():
         return None
     return Readings(
@@ -31,5 +35,6 @@ def as_readings(
         arrival_s[kept],
         {name: column[kept] for name, column in columns.items()},
         None if devices is None else list(compress(devices, kept.tolist())),
+        partial=void[kept] if void.any() else None,
         retained=None if retained is None else retained[kept],
     )

@@ -94,9 +94,9 @@ def _fix_in(heard: bytes) -> str:
     decoder.feed(heard, math.nan)
     decoder.finish()
     readings = decoder.take()
-    if not readings or math.isnan(lat := readings.columns["lat"][-1]):
-        return "no position"
-    return f"at {lat:.5f}, {readings.columns['lon'][-1]:.5f}"
+    places = zip(readings.columns["lat"], readings.columns["lon"], strict=True) if readings else ()
+    found = [f"at {lat:.5f}, {lon:.5f}" for lat, lon in places if not math.isnan(lat)]
+    return found[-1] if found else "no position"
 
 
 def _text(finding: Finding) -> str:

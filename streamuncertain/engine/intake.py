@@ -65,7 +65,8 @@ class Intake:
 
     def _new_decoder(self, source: str, driver: Driver) -> Decoder:
         decoder = driver.decoder()
-        decoder.rejected = self.rejected[source]
+        decoder.rejected.update(self.rejected[source])  # Its parts may hold on to its counter.
+        self.rejected[source] = decoder.rejected
         return decoder
 
     def _collect(self, gap: Gap | None = None, command: Command | None = None) -> Arrivals:

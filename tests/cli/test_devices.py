@@ -59,6 +59,7 @@ def test_simulate_paces_by_the_logs_times_or_else_by_the_interval():
         return [wait_s for wait_s, _ in paced_lines(io.BytesIO(content), 2.0)]
 
     assert waits(gga(86_399) + rmc(86_399) + gga(0.5) + gga(0)) == [0, 0, 1.5, 0]
+    assert waits(rmc(5, "V") + rmc(7, "V") + rmc(8)) == [0, 2, 1]
     assert waits(b"21.5\n21.6\n") == [2, 2]
     assert waits((sentence("SDDPT,3,0") + sentence("SDMTW,9,C")) * 2) == [2, 0, 2, 0]
 

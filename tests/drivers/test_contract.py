@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from streamuncertain.engine.intake import Intake, Packet
 from streamuncertain.pipeline.driver import Driver, Log
 from streamuncertain.pipeline.rows import concatenate
 from streamuncertain_drivers.ld2450 import Ld2450
@@ -129,3 +130,9 @@ def test_a_header_is_followed_live_even_as_the_first_line_and_when_it_changes():
     decoder.connected()
     decoder.feed(b"humidity,temperature\n80,4\ntemperature,humidity\n5,70\n", 0.0)
     assert decoder.take().columns["temperature"].tolist() == [4, 5]
+
+
+def test_what_a_live_decoders_parts_reject_is_counted():
+    intake = Intake({"gps": Nmea()}, 0.0, 0.0)
+    [arrivals] = intake.take([Packet(1.0, "data", "gps", rmc(0).replace(b"N", b"S"))])
+    assert arrivals.rejected["gps"] == {"bad checksum": 1}

@@ -16,6 +16,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Log
 from streamuncertain_drivers.mqtt import Mqtt
 from tests.devices import listening_to, until
+from tests.logs import with_values
 from tests.nmea_text import rmc
 
 NOW_S = 1.8e9
@@ -31,12 +32,12 @@ def decode(mqtt, *messages):
     decoder = mqtt.decoder()
     for topic, message in messages:
         decoder.feed(json.dumps(message).encode(), NOW_S, topic)
-    return decoder.take(), decoder.rejected
+    return with_values(decoder.take()), decoder.rejected
 
 
 def read(mqtt, content, name="saved.log"):
     stream = io.BufferedReader(io.BytesIO(content))
-    return list(mqtt.read_log(Log(Path(name), stream, Counter())))
+    return list(map(with_values, mqtt.read_log(Log(Path(name), stream, Counter()))))
 
 
 async def test_many_devices_come_through_a_broker_and_retained_messages_are_kept_apart(mosquitto):
@@ -87,6 +88,14 @@ def test_an_invalid_value_is_no_record(value):
     assert rejected["no reading"] == 1
 
 
+def test_an_error_code_names_its_device_but_a_message_without_the_field_does_not():
+    decoder = source(fields=PROBE).decoder()
+    decoder.feed(b'{"temperature": -127}', NOW_S, "home/shed/state")
+    decoder.feed(b'{"brightness": 80}', NOW_S, "home/lamp/state")
+    readings = decoder.take()
+    assert (readings.device, readings.partial.tolist()) == (["shed"], [True])
+
+
 @pytest.mark.parametrize("time", [1_718_452_800, 1_718_452_800_000, "2024-06-15T14:00:00+02:00"])
 def test_a_message_may_name_its_device_and_time(time):
     mqtt = source("all", fields=PROBE, device_key="id", time_key="at")
@@ -105,7 +114,7 @@ def test_any_message_is_used_or_counted(payloads):
     decoder = source(fields=PROBE, position=True).decoder()
     for payload in payloads:
         decoder.feed(payload, NOW_S, "home/a/state")
-    readings = decoder.take()
+    readings = with_values(decoder.take())
     del decoder.rejected["unreadable temperature"]
     assert len(readings or ()) + decoder.rejected.total() == len(payloads)
     assert not readings or np.isfinite(readings.time_s).all()
@@ -151,13 +160,6 @@ def test_a_table_names_its_devices(fields):
     (readings,) = read(source(fields=fields), content, "all.csv")
     assert readings.device == ["a", "b"]
     assert not fields or readings.columns["temperature"] == pytest.approx([0, 10])
-
-
-def test_a_table_with_a_flood_of_names_is_refused():
-    table = b"time,device,lat,lon\n" + b"".join(b"1777636800,d%d,50,5\n" % n for n in range(4))
-    log = Log(Path("vans.csv"), io.BufferedReader(io.BytesIO(table)), Counter())
-    with pytest.raises(InputError, match="over 3 devices"):
-        list(Mqtt(broker="127.0.0.1", topic="vans/+", most_devices=3).read_log(log))
 
 
 def test_a_retained_message_is_used_only_if_it_states_its_time():

@@ -18,6 +18,7 @@ from streamuncertain.pipeline.driver import Log
 from streamuncertain.pipeline.rows import concatenate
 from streamuncertain_drivers.nmea import Nmea
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
+from tests.logs import with_values
 from tests.nmea_text import gga, rmc, sentence, stamp
 from tests.records import records_at
 
@@ -29,7 +30,7 @@ KNOT_MPS = 0.514444
 def read(content, rejected=None):
     stream = io.BufferedReader(io.BytesIO(content))
     log = Log(Path("test.nmea"), stream, Counter() if rejected is None else rejected)
-    return concatenate(list(Nmea().read_log(log)))
+    return with_values(concatenate(list(Nmea().read_log(log))))
 
 
 def decode(pieces):
@@ -218,7 +219,7 @@ def test_zda_dates_fixes_that_have_no_rmc():
     [
         (["SDDBT,10.0,f,,M,,F"], {"depth": 3.048}),
         (["SDDPT,3.0,-1.2", "SDDBT,9.8,f,3.0,M,1.6,F"], {"depth": 1.8}),
-        (["SDDPT,3.0,0", "SDDPT,,0"], {"depth": math.nan}),
+        (["SDDPT,3.0,0", "SDDPT,,0", "SDDBT,,f,2.0,M,,F"], {"depth": 2}),
         (["WIMWV,270,R,36,K,A"], {"wind_speed": 10, "wind_angle": -90}),
         (["WIMWV,270,R,36,K,V"], {"wind_speed": math.nan, "wind_angle": math.nan}),
         (["WIMWV,270,T,10,N,A"], {"true_wind_speed": 10 * KNOT_MPS, "wind_speed": math.nan}),
@@ -238,12 +239,33 @@ def test_zda_dates_fixes_that_have_no_rmc():
 )
 def test_instruments_ride_on_the_fix(bodies, wanted):
     columns = read(b"".join(map(sentence, bodies)) + rmc(NOON)).columns
-    assert {name: columns[name].item() for name in wanted} == pytest.approx(wanted, nan_ok=True)
+    said = {name: columns.get(name, [math.nan])[0] for name in wanted}
+    assert said == pytest.approx(wanted, nan_ok=True)
 
 
-def test_a_silent_instrument_goes_missing():
-    content = sentence("SDDPT,3.0,0") + b"".join(rmc(NOON + n) for n in range(13))
-    np.testing.assert_equal(read(content).columns["depth"], [3.0] * 11 + [np.nan] * 2)
+def test_readings_between_two_fixes_are_each_given_once_and_evenly_spaced():
+    depths = b"".join(sentence(f"SDDPT,{depth},0") for depth in (3, 1, 4, 5))
+    settled = b"".join(rmc(NOON + n) for n in range(-4, 1))
+    readings = read(settled + depths + rmc(NOON + 8) + rmc(NOON + 9))
+    assert (readings.time_s - JUNE_15_S - NOON).tolist()[4:] == [0, 2, 4, 6, 8, 9]
+    np.testing.assert_equal(readings.columns["depth"][4:], [np.nan, 3, 1, 4, 5, np.nan])
+
+
+def told_s(content):
+    log = Log(Path("test.nmea"), io.BufferedReader(io.BytesIO(content)), Counter())
+    readings = concatenate(list(Nmea().read_log(log)))
+    np.testing.assert_equal(readings.partial, np.isnan(readings.columns["lat"]))
+    return (readings.time_s - JUNE_15_S - NOON).tolist()
+
+
+def test_void_fixes_tell_the_time_before_the_first_fix_and_after_the_last():
+    seconds = {-4: "V", -2: "V", 0: "A", 1: "V", 300: "V"}
+    assert told_s(b"".join(rmc(NOON + n, status) for n, status in seconds.items())) == [*seconds]
+
+
+def test_a_power_on_clock_tells_only_how_long_there_was_no_fix():
+    cold = b"".join(rmc(second, "V", date="060180") for second in (10, 11, 12))
+    assert told_s(cold + rmc(NOON) + cold + rmc(NOON + 9)) == [-3, -2, -1, 0, 1, 2, 9]
 
 
 def test_depth_goes_on_while_the_fix_is_void_in_a_log():
@@ -251,7 +273,7 @@ def test_depth_goes_on_while_the_fix_is_void_in_a_log():
     readings = read(b"".join(sentence(f"SDDPT,{n},0") + rmc(NOON + n, s) for n, s in statuses))
     np.testing.assert_equal(readings.time_s, JUNE_15_S + NOON + np.arange(5))
     assert readings.partial.tolist() == [False, False, True, True, False]
-    assert np.isfinite(readings.columns["depth"]).all()
+    np.testing.assert_equal(readings.columns["depth"], [1, 2, 3, 4, np.nan])
 
 
 def test_depth_goes_on_while_the_receiver_is_silent():
@@ -263,11 +285,10 @@ def test_depth_goes_on_while_the_receiver_is_silent():
     decoder.feed(rmc(NOON + 4.5), 505.1)
     decoder.pause(505.4)
     readings = decoder.take()
-    assert (readings.time_s - JUNE_15_S - NOON).tolist() == [0, 2, 3, 4, 4.5], (
-        "a late fix is in order"
-    )
-    np.testing.assert_equal(readings.columns["depth"], [np.nan, 3, 4, 5, 5])
-    assert readings.partial.tolist() == [False, True, True, True, False]
+    seconds = readings.time_s - JUNE_15_S - NOON
+    assert seconds == pytest.approx([0, 2 / 3, 4 / 3, 2, 3, 4, 4.5]), "a late fix is in order"
+    np.testing.assert_equal(readings.columns["depth"], [np.nan, 1, 2, 3, 4, 5, np.nan])
+    assert readings.partial.tolist() == [False, *[True] * 5, False]
 
 
 def test_instruments_alone_keep_their_source_alive():
@@ -281,10 +302,10 @@ def test_instruments_alone_keep_their_source_alive():
 
 def test_a_moored_boats_instruments_are_read(data):
     columns = read((data / "gps/plain/boat-moored.nmea").read_bytes()).columns
-    assert len(columns["lat"]) == 142
+    assert np.isfinite(columns["lat"]).sum() == 142
     assert np.nanmedian(columns["depth"]) == pytest.approx(1.0, abs=0.1)
     assert np.nanmedian(columns["heading"]) == pytest.approx(182.3, abs=1)
-    assert np.isnan(columns["wind_speed"]).sum() <= 1
+    assert np.isfinite(columns["wind_speed"]).sum() >= 141
 
 
 def test_an_instruments_error_can_be_overridden():
@@ -329,4 +350,4 @@ def test_a_depth_from_before_a_dropped_connection_is_not_carried_after_it():
     decoder.connected()
     decoder.feed(rmc(NOON), 9000.0)
     decoder.pause(9000.0)
-    assert np.isnan(decoder.take().columns["depth"]).all()
+    assert "depth" not in decoder.take().columns

@@ -1,12 +1,11 @@
 """The `mqtt` driver: JSON readings and OwnTracks positions, from one device or thousands."""
 
 import re
-from collections.abc import Iterator
 
 from pydantic import Field, field_validator
 
 from streamuncertain.errors import InputError
-from streamuncertain.pipeline.driver import Inlet, Log, Readings
+from streamuncertain.pipeline.driver import Inlet
 from streamuncertain.transports.mqtt import Broker
 from streamuncertain_drivers.messages.decoder import LONGEST_MESSAGE
 from streamuncertain_drivers.messages.source import MessageSource
@@ -46,13 +45,3 @@ class Mqtt(MessageSource, Broker):
 
     def decoder(self) -> MqttDecoder:
         return MqttDecoder(self, self.topic)
-
-    def read_log(self, log: Log) -> Iterator[Readings]:
-        devices = set[str]()
-        for readings in super().read_log(log):
-            devices.update(readings.device or ())
-            if len(devices) > self.most_devices:
-                cause = f"names over {self.most_devices:,} devices, which is the limit."
-                remedy = "Name the column of devices in `device_key`, or raise `most_devices`."
-                raise InputError(cause, remedy, log.path)
-            yield readings

@@ -53,9 +53,9 @@ class Burst:
     def rmc(self, fields: list[str]) -> int:
         # The last field of NMEA 4.1, navigational status, is V on most good fixes.
         mode = fields[11] if len(fields) > 11 else ""
+        self.midnight_s = midnight_s(fields[8]) if len(fields) > 8 else None
         if fields[1] != "A" or mode in _UNMEASURED:
             return self._refuse(mode) | DATE
-        self.midnight_s = midnight_s(fields[8])
         if not self.parts & POSITION:
             self.fix[LAT], self.fix[LON] = coordinates(fields[2], fields[3], fields[4], fields[5])
         return POSITION | DATE | self._velocity(fields[6], fields[7])

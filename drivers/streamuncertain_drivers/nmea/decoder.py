@@ -8,7 +8,7 @@ from streamuncertain.pipeline.driver import Decoder, Readings
 from streamuncertain_drivers.nmea import burst, instruments
 from streamuncertain_drivers.nmea.burst import NO_FIX, POSITION, TIMED, UNTIMED, Burst, Rhythm
 from streamuncertain_drivers.nmea.calendar import FIRST_DATE_S, Calendar, nearest
-from streamuncertain_drivers.nmea.fields import DAMAGE, midnight_s, time_of_day_s
+from streamuncertain_drivers.nmea.fields import DAMAGE, DAY_S, midnight_s, time_of_day_s
 from streamuncertain_drivers.nmea.frames import Framer
 
 _SAME_INSTANT_S = 0.0205
@@ -44,10 +44,12 @@ class NmeaDecoder(Decoder):
         """The time in the latest ZDA."""
         self._last = (math.nan, math.nan)
         """The latest record's time and arrival."""
+        self._told = (math.nan, math.nan)
+        """The time of day in the latest burst, and the time that it was taken for."""
         self._receiver_spoke_last = False
         self._due_s = math.nan
         self._rows: list[float] = []
-        self._instrument_rows: list[list[float]] = []
+        self._instrument_rows: list[instruments.Values] = []
 
     @property
     def waiting(self) -> int:
@@ -62,7 +64,7 @@ class NmeaDecoder(Decoder):
             self._has_binary |= not data.isascii() or b"\0" in data
         for sentence in sentences:
             self._read(sentence, arrival_s)
-        if self._instruments.news:
+        if self._instruments.rounds:
             self._report_instruments(arrival_s)
 
     def pause(self, arrival_s: float) -> None:
@@ -72,7 +74,7 @@ class NmeaDecoder(Decoder):
 
     def connected(self) -> None:
         self._framer.restart()
-        self._instruments.news.clear()  # Or the next fix, hours later, would carry it as fresh.
+        self._instruments.rounds.clear()  # Or the next fix, hours later, would carry it as fresh.
 
     def finish(self) -> None:
         self._framer.restart()
@@ -85,14 +87,15 @@ class NmeaDecoder(Decoder):
         time_s, arrival_s, *fixes = np.array(self._rows).reshape(-1, _ROW).T.copy()
         time_s += self.calendar.undated_shift_s * (time_s < FIRST_DATE_S) * np.isnan(arrival_s)
         columns = dict(zip(burst.COLUMNS, fixes, strict=True))
-        partial = None
-        if self._instrument_rows:
-            values = np.full((len(instruments.COLUMNS), len(time_s)), np.nan)
-            values[:, -len(self._instrument_rows) :] = np.transpose(self._instrument_rows)
-            columns.update(zip(instruments.COLUMNS, values, strict=True))
-            partial = np.isnan(columns["lat"]) if self._has_gps else None
+        partial = np.isnan(columns["lat"])
+        if said := self._instrument_rows:
+            said = [{}] * (len(time_s) - len(said)) + said
+            for name in sorted(set[str]().union(*said)):
+                columns[name] = np.array([values.get(name, math.nan) for values in said])
+        if not self._has_gps:
+            partial = np.array([not values for values in said or [{}] * len(time_s)])
         self._rows, self._instrument_rows = [], []
-        return Readings(time_s, arrival_s, columns, partial=partial)
+        return Readings(time_s, arrival_s, columns, partial=partial if partial.any() else None)
 
     def why_nothing(self) -> tuple[str, str]:
         if any(reason.endswith((" fix", " sentence")) for reason in self.rejected):
@@ -119,7 +122,7 @@ class NmeaDecoder(Decoder):
 
     def _waits_for_date(self) -> bool:
         """A file's first fixes are held until a sentence states the date, and so dates them."""
-        is_undated = math.isnan(self._last[1]) and self.calendar.time_s < FIRST_DATE_S
+        is_undated = math.isnan(self._last[1]) and not self.calendar.time_s >= FIRST_DATE_S
         self._may_wait_for_date &= is_undated and self.waiting < _MOST_UNDATED
         return self._may_wait_for_date
 
@@ -155,7 +158,7 @@ class NmeaDecoder(Decoder):
 
     def _read_other(self, kind: str, fields: list[str]) -> None:
         if kind != "ZDA":
-            self._instruments.read(kind, fields)
+            self._instruments.read(kind, fields, self._last[0])
         elif (midnight := midnight_s("".join(fields[1:4]))) is not None:
             self._clock_s = midnight + time_of_day_s(fields[0])
 
@@ -186,24 +189,43 @@ class NmeaDecoder(Decoder):
         if current.fault:
             self.rejected[current.fault] += 1
             self._clock_s = math.nan  # Without a fix it may be the date of a cold start.
-            if self._instruments.news:
-                self._report_without_fix(current.time_s, arrival_s)
+            self._report_without_fix(current, arrival_s)
             return
         midnight = current.midnight_s
         if midnight is None and self._clock_s > 0:
             time_s = nearest(current.time_s, self._clock_s)
             if abs(time_s - self._clock_s) < _SAME_CLOCK_S:
                 midnight = float(round(time_s - current.time_s))
+        is_first = math.isnan(self.calendar.time_s)
         time_s = self.calendar.advance(current.time_s, midnight, arrival_s)
+        if is_first and self._rows and math.isnan(arrival_s):
+            self._date_void_rows(time_s, current.time_s)
+        self._told = current.time_s, time_s
         self._record(time_s, arrival_s, current.fix, from_receiver=True)
 
-    def _report_without_fix(self, time_of_day: float, arrival_s: float) -> None:
-        """A receiver without a fix still tells the time, unless it has lost that too."""
-        time_s = self.calendar.following(time_of_day, arrival_s)
-        step_s = time_s - self._last[0]
-        if 0 < step_s < _SAME_CLOCK_S or (math.isnan(step_s) and math.isnan(arrival_s)):
-            self.calendar.time_s = time_s
+    def _report_without_fix(self, void: Burst, arrival_s: float) -> None:
+        """Without a fix a receiver's clock may be anything, so it only tells how time passes.
+
+        It is believed outright while its date follows on from the last fix.
+        """
+        step_s = (void.time_s - self._told[0]) % DAY_S
+        time_s = self._told[1] + step_s
+        if math.isnan(time_s):
+            time_s = arrival_s if arrival_s > 0 else void.time_s
+        elif step_s > _SAME_CLOCK_S and void.midnight_s != round(time_s - void.time_s):
+            time_s = self._told[1]
+        self._told = void.time_s, time_s
+        if not time_s <= self._last[0]:
+            if not math.isnan(self.calendar.time_s):
+                self.calendar.time_s = time_s
             self._record(time_s, arrival_s, NO_FIX, from_receiver=True)
+
+    def _date_void_rows(self, time_s: float, time_of_day: float) -> None:
+        """Make those that began a file lead up to its first fix."""
+        step_s = (time_of_day - self._told[0]) % DAY_S
+        shift_s = time_s - (step_s if step_s <= _SAME_CLOCK_S else 1.0) - self._told[1]
+        self._rows[::_ROW] = [each + shift_s for each in self._rows[::_ROW]]
+        self._last = self._last[0] + shift_s, self._last[1]
 
     def _report_instruments(self, arrival_s: float) -> None:
         """While the receiver is silent, time runs on from its last by the clock of arrivals."""
@@ -218,9 +240,14 @@ class NmeaDecoder(Decoder):
     def _record(
         self, time_s: float, arrival_s: float, fix: list[float], from_receiver: bool
     ) -> None:
+        if self._instruments.heard:
+            # Readings that came between two records have no times, so are spaced evenly.
+            step_s = time_s - self._last[0]
+            rounds = self._instruments.take(can_spread=0 < step_s < DAY_S)
+            self._instrument_rows += rounds
+            for early in range(len(rounds) - 1, 0, -1):
+                self._rows += time_s - step_s * early / len(rounds), arrival_s, *NO_FIX
         self._last, self._receiver_spoke_last = (time_s, arrival_s), from_receiver
         self._due_s = arrival_s + (_FIX_OVERDUE_S if from_receiver else _INSTRUMENT_INTERVAL_S)
         self._rows += self._last
         self._rows += fix
-        if self._instruments.heard:
-            self._instrument_rows.append(self._instruments.values_at(time_s))

@@ -2,16 +2,14 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Callable
 
 from streamuncertain_drivers.nmea.fields import KNOT_MPS, number
 
-COLUMNS = (
-    *("depth", "wind_speed", "wind_angle", "true_wind_speed", "wind_direction", "heading"),
-    *("water_temperature", "air_temperature", "air_pressure", "humidity", "heel", "pitch"),
-)
-FRESH_S = 10.0
-"""How long a value is carried on later records."""
+_PREFERRED_FOR_S = 10.0
+"""After the preferred sentence has been missing for this long, another may give its value."""
+_MOST_ROUNDS = 50_000
 
 Values = dict[str, float]
 
@@ -118,35 +116,31 @@ _RANKS = {kind: rank for rank, kind in enumerate(SENTENCES)}
 
 
 class Instruments:
-    """The latest value of each instrument, for as long as it is fresh."""
+    """Gathers what the instruments have said since the last record."""
 
     def __init__(self) -> None:
         self.heard = False
         """Whether this source has instruments at all."""
-        self.news: Values = {}
-        """What has come since the last record."""
-        self._carried: dict[str, tuple[float, float]] = {}
-        self._ranks: dict[str, int] = {}
+        self.rounds: deque[Values] = deque(maxlen=_MOST_ROUNDS)
+        """A new round begins whenever an instrument speaks again."""
+        self._sources: dict[str, tuple[int, float]] = {}
+        """For each value: the rank of the sentence that gives it, and when that last did."""
 
-    def read(self, kind: str, fields: list[str]) -> None:
+    def read(self, kind: str, fields: list[str], time_s: float) -> None:
         self.heard, rank = True, _RANKS[kind]
         for name, value in SENTENCES[kind](fields).items():
-            if rank > self._ranks.get(name, rank):
-                continue
-            if math.isnan(value):  # A sounder that has lost the bottom, say.
-                self._forget(name)
+            best, since_s = self._sources.get(name, (rank, time_s))
+            if rank > best and not abs(time_s - since_s) > _PREFERRED_FOR_S:
+                self._sources[name] = best, time_s if math.isnan(since_s) else since_s
+            elif math.isnan(value):  # A sounder that has lost the bottom, say.
+                self._sources.pop(name, None)
             else:
-                self.news[name], self._ranks[name] = value, rank
+                if not self.rounds or (name in self.rounds[-1] and rank == best):
+                    self.rounds.append({})
+                self.rounds[-1][name], self._sources[name] = value, (rank, time_s)
 
-    def values_at(self, time_s: float) -> list[float]:
-        """The columns of a record at this time."""
-        self._carried.update((name, (value, time_s)) for name, value in self.news.items())
-        self.news.clear()
-        for name, (_, since_s) in list(self._carried.items()):
-            if abs(time_s - since_s) > FRESH_S:
-                self._forget(name)
-        return [self._carried[name][0] if name in self._carried else math.nan for name in COLUMNS]
-
-    def _forget(self, name: str) -> None:
-        for table in (self.news, self._carried, self._ranks):
-            table.pop(name, None)
+    def take(self, can_spread: bool) -> list[Values]:
+        """At least one round. Only one, of the latest values, if their times cannot be told."""
+        rounds = list(self.rounds) or [{}]
+        self.rounds.clear()
+        return rounds if can_spread else [{n: v for each in rounds for n, v in each.items()}]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from streamuncertain.errors import InputError
 from streamuncertain_drivers.sensor import Sensor
-from tests.logs import read_whole
+from tests.logs import read_whole, with_values
 
 CELSIUS, PERCENT = {"unit": "degC"}, {"unit": "%"}
 ONE, TWO = {"temperature": CELSIUS}, {"temperature": CELSIUS, "humidity": PERCENT}
@@ -24,7 +24,7 @@ def decode(data, fields=ONE, piece=1000, live=False, **settings):
     for start in range(0, len(data), piece):
         decoder.feed(data[start : start + piece], 0.0)
     decoder.pause(0.0)
-    readings = decoder.take()
+    readings = with_values(decoder.take())
     return {name: readings.columns[name].tolist() if readings else [] for name in fields}
 
 
