@@ -1,7 +1,10 @@
 """Routes, reminders and outages, on a virtual clock."""
 
 import gc
+import sqlite3
 import tracemalloc
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import trio
@@ -281,3 +284,37 @@ async def test_a_simulated_week_leaves_memory_and_the_state_file_flat(
     assert held[-1] - held[1] < 50_000  # Keeping the events would take 200 kB.
     assert sizes[-1] <= sizes[2] + 50_000 < 5_000_000
     assert (tmp_path / "state").stat().st_size < 50_000
+
+
+async def test_an_event_is_on_disk_before_any_sink_hears_of_it(autojump_clock, running, tmp_path):
+    found = []
+
+    async def take(event):
+        with closing(sqlite3.connect(tmp_path / "state")) as db:
+            found.extend(event.id in row for (row,) in db.execute("SELECT value FROM outbox"))
+
+    async with running(phone=Plugged(take=take)) as outbox:
+        await tell(outbox, event())
+    assert found == [True]
+
+
+async def test_a_stale_source_reaches_the_sinks_and_reminders_of_the_rules_it_blinds(
+    autojump_clock, running
+):
+    (cook, to_cook), (valet, to_valet) = listener(alerts="thaw.unknown"), listener(alerts="dent")
+    engineer, to_engineer = listener(alerts="probe.stale")
+    async with running({"thaw": 60.0}, cook=cook, valet=valet, engineer=engineer) as outbox:
+        await tell(outbox, replace(event("probe.stale"), blinds=("thaw",)))
+        await trio.sleep(90)
+    assert [len(heard) for heard in (to_cook, to_valet, to_engineer)] == [2, 0, 2]
+
+
+async def test_a_snooze_ends_even_across_a_restart(autojump_clock, running):
+    phone, heard = listener()
+    async with running(phone=phone) as outbox:
+        await tell(outbox, event())
+        assert outbox.acknowledge("drag", for_s=600) == "Acknowledged drag [gps] for 10 min."
+        await trio.sleep(100)
+    async with running(phone=phone):
+        await trio.sleep(1000)
+    assert timeline(heard) == [(0, "firing"), (600, "firing")]

@@ -1,0 +1,153 @@
+"""Silent devices, and what a restart must not forget."""
+
+import pytest
+
+from tests.runs import THAWING, THERMOMETER, Watch, mqtt
+
+HOUR_S = 3600
+
+
+def freezers(**source):
+    return Watch(mqtt(**source), {"thaw": {"when": THAWING}})
+
+
+@pytest.mark.parametrize(
+    ("times_s", "allowed_s"),
+    [
+        ([0], 1800),
+        ([0, 1, 2], 30),
+        ([0, 60, 120], 600),
+        ([0, 1, 2, 3, 4, 304, 604, 904, 1204], 30),
+        ([0, 0.1, 0.2, 60, 60.1, 60.2], 600),
+        ([0, 3600], 36_000),
+        ([0, 2, 4, *range(304, 3305, 300)], 3000),
+    ],
+    ids=["first", "fast", "slow", "outages", "bursts", "hourly", "reconfigured"],
+)
+def test_a_device_is_stale_after_ten_usual_intervals(times_s, allowed_s):
+    watch = freezers()
+    for time_s in times_s:
+        watch.say(time_s, temperature=-19)
+    watch.wait(10**6)
+    assert watch.story()[-1] == (times_s[-1] + allowed_s, "s.stale", "firing")
+
+
+def test_one_silence_under_fifty_rules_is_two_events():
+    alerts = {f"rule{n}": {"when": f"s.temperature > {n} degC"} for n in range(50)}
+    alerts["rule7"]["severity"] = "critical"
+    watch = Watch(mqtt(stale_after="10 min"), alerts)
+    watch.say(0, temperature=-19)
+    watch.say(7200, temperature=-19)
+    assert watch.story() == [(600, "s.stale", "firing"), (7200, "s.stale", "resolved")]
+    assert (watch.events[0].blinds, watch.events[0].severity) == (tuple(alerts), "critical")
+    assert "rule0, rule1, rule2, rule3, rule4 and 45 more cannot tell" in watch.events[0].message
+
+
+def test_silence_adds_up_across_nightly_reboots_and_each_is_reported():
+    watch = freezers(stale_after="30 h")
+    watch.say(0, temperature=-19)
+    for day in range(1, 4):
+        watch.wait(day * 24 * HOUR_S - 120)
+        watch.start(day * 24 * HOUR_S)
+    assert watch.story() == [(30 * HOUR_S, "s.stale", "firing")]
+    gaps = [e.message for e in watch.events if (e.alert, e.state) == ("pipeline.gap", "firing")]
+    assert len(gaps) == 3
+    assert "not watching for up to 2 min" in gaps[0]
+
+
+def test_a_device_gets_its_chance_to_speak_after_a_long_stop():
+    watch = freezers()
+    for time_s in (0, 300, 600):
+        watch.say(time_s, temperature=-19)
+    watch.start(10 * HOUR_S)
+    watch.say(10 * HOUR_S + 290, temperature=-19)
+    assert watch.story() == []
+
+
+def test_an_expected_device_that_never_speaks_is_missed():
+    watch = freezers(devices=["a", "b"], stale_after="10 min")
+    for time_s in range(0, 1000, 100):
+        watch.say(time_s, "a", temperature=-19)
+    assert [(e.time_s, e.alert, e.device) for e in watch.events] == [(600, "s.stale", "b")]
+    assert "config expects b" in watch.ask(1000, "forget", device="b").text
+
+
+def test_the_cap_is_an_event_and_forgetting_a_device_makes_room():
+    watch = freezers(most_devices=2, stale_after="10 min")
+    for time_s, device in enumerate("abcd"):
+        watch.say(time_s, device, temperature=-5 if device == "a" else -19)
+    watch.say(500, "b", temperature=-19)
+    assert "Did you mean" not in watch.ask(700, "forget", device="a").text
+    watch.say(701, "c", temperature=-19)
+    watch.start(702)
+    assert [(e.alert, e.device, e.state) for e in watch.events if e.alert != "pipeline.gap"] == [
+        ("thaw", "a", "firing"),
+        ("s.full", "s", "firing"),
+        ("s.stale", "a", "firing"),
+        ("s.stale", "a", "resolved"),
+        ("thaw", "a", "resolved"),
+        ("s.full", "s", "resolved"),
+    ]
+    assert {each.device for each in watch.state.values()} == {"", "b", "c"}
+    assert not watch.ask(703, "forget", device="a").ok
+
+
+def test_a_timer_that_a_restart_interrupts_still_ends_by_the_clock():
+    watch = Watch(mqtt(stale_after="2 h"), {"thaw": {"when": THAWING, "for": "2 min"}})
+    watch.say(10, temperature=-5)
+    watch.start(60)
+    watch.wait(1000)
+    assert watch.story() == [(130, "thaw", "firing")]
+
+
+def test_a_backlog_is_still_history_after_a_restart():
+    watch = freezers(time_key="t")
+    watch.say(5000, t=1.7777e9, temperature=-5)
+    watch.start(5010)
+    watch.say(5011, t=1.7777e9 - 600, temperature=-19)
+    assert [event[1:] for event in watch.story()] == [("thaw", "firing")]
+
+
+def test_a_restart_keeps_the_window_that_a_firing_alert_rests_on():
+    stages = {"hour": {"use": "window", "input": "s.temperature", "over": "1 h"}}
+    watch = Watch(mqtt(), {"peak": {"when": "hour.max > -12 degC"}}, stages=stages)
+    for time_s in range(0, 5000, 60):
+        if time_s == 900:
+            watch.start(890)
+        watch.say(time_s, temperature=-5 if time_s == 600 else -19)
+    (_, _, fired), (resolved_s, _, _) = watch.story()
+    assert fired == "firing"
+    assert 660 + HOUR_S <= resolved_s <= 660 + HOUR_S + 180
+
+
+@pytest.mark.parametrize("when", [THAWING, "named.warm", "sharp.temperature > -12 degC"])
+@pytest.mark.parametrize("is_related", [False, True])
+def test_only_a_change_in_what_a_rule_reads_starts_it_afresh(when, is_related):
+    prior = {"distribution": {"variable": "temperature", "normal": ["-10 degC", "20 degC"]}}
+    stages = {"named": {"use": "expression", "define": {"warm": THAWING}}}
+    stages["sharp"] = {"use": "priors", "input": "s", "priors": [prior]}
+    watch = Watch(mqtt(), {"thaw": {"when": when}}, stages=stages)
+    watch.say(0, temperature=-5)
+    fields = THERMOMETER | {"humidity": {"unit": "%"}}
+    if is_related:
+        fields["temperature"] = {"unit": "degF"}
+    watch.config["sources"]["s"] = mqtt(fields, position=True)
+    stages["named"]["define"]["damp"] = "s.humidity > 80 %"
+    watch.start(10)
+    assert [state for _, _, state in watch.story()] == ["firing", *["resolved"] * is_related]
+
+
+def test_a_disarmed_alert_is_resolved_and_stays_silent_until_it_is_armed():
+    watch = freezers()
+    watch.say(0, temperature=-5)
+    assert "Did you mean thaw" in watch.ask(5, "disarm", name="thaww").text
+    watch.ask(10, "disarm", name="thaw")
+    watch.start(20)
+    watch.say(30, temperature=-5)
+    watch.ask(40, "arm")
+    watch.say(50, temperature=-5)
+    assert watch.story() == [
+        (0, "thaw", "firing"),
+        (10, "thaw", "resolved"),
+        (50, "thaw", "firing"),
+    ]
