@@ -25,7 +25,8 @@ def log_clock(time_s: Floats, covered_s: float = -np.inf) -> Floats:
         return time_s + max(covered_s - time_s[0], 0.0)
     if (steps_s < 0).sum() > _SHARE_BACKWARD_IF_UNORDERED * np.count_nonzero(steps_s) + 1:
         return time_s + max(covered_s - time_s.min(), 0.0)  # Newest first, or shuffled.
-    usual_s = float(np.quantile(np.abs(steps_s[steps_s != 0]), 0.5, method="lower"))
+    forward_s = steps_s[steps_s > 0] if (steps_s > 0).any() else -steps_s[steps_s < 0]
+    usual_s = float(np.quantile(forward_s, 0.5, method="lower"))
     is_stray = _strays(time_s, usual_s)
     in_place = np.flatnonzero(~is_stray)
     shift_s = _set_back_s(time_s[in_place], covered_s)

@@ -102,9 +102,9 @@ def test_a_timer_that_a_restart_interrupts_still_ends_by_the_clock():
 
 def test_a_backlog_is_still_history_after_a_restart():
     watch = freezers(time_key="t")
-    watch.say(5000, t=1.7777e9, temperature=-5)
-    watch.start(5010)
-    watch.say(5011, t=1.7777e9 - 600, temperature=-19)
+    watch.say(500, t=1.7777e9, temperature=-5)
+    watch.start(510)
+    watch.say(511, t=1.7777e9 - 600, temperature=-19)
     assert [event[1:] for event in watch.story()] == [("thaw", "firing")]
 
 
@@ -123,7 +123,9 @@ def test_a_restart_keeps_the_window_that_a_firing_alert_rests_on():
 @pytest.mark.parametrize("when", [THAWING, "named.warm", "sharp.temperature > -12 degC"])
 @pytest.mark.parametrize("is_related", [False, True])
 def test_only_a_change_in_what_a_rule_reads_starts_it_afresh(when, is_related):
-    prior = {"distribution": {"variable": "temperature", "normal": ["-10 degC", "20 degC"]}}
+    prior = {
+        "distribution": {"of": "temperature", "uniform": {"low": "-40 degC", "high": "40 degC"}}
+    }
     stages = {"named": {"use": "expression", "define": {"warm": THAWING}}}
     stages["sharp"] = {"use": "priors", "input": "s", "priors": [prior]}
     watch = Watch(mqtt(), {"thaw": {"when": when}}, stages=stages)

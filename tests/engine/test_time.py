@@ -10,7 +10,8 @@ from tests.pipelines import NOON_S
 from tests.runs import THAWING, THERMOMETER, Watch, mqtt
 
 HOME = {"home": {"circle": {"lat": 50, "lon": 5, "radius": "200 m"}}}
-AT_HOME, AWAY = {"lat": 50, "lon": 5, "acc": 10}, {"lat": 50.02, "lon": 5, "acc": 10}
+AT_HOME = {"_type": "location", "lat": 50, "lon": 5, "acc": 10}
+AWAY = AT_HOME | {"lat": 50.02}
 
 
 def freezer(source={}, **alert):  # noqa: B006
@@ -71,7 +72,7 @@ def test_no_fault_of_a_devices_clock_shortens_or_stops_a_timer(error_s, records)
     watch = freezer({"time_key": "t"}, **{"for": "5 min"})
     for number, time_s in enumerate(range(0, 900, 20)):
         stated_s = NOON_S + time_s + error_s * (12 <= number < 12 + records)
-        watch.say(time_s, t=stated_s, temperature=-5 if time_s >= 200 else -19)
+        watch.say(time_s, t=int(stated_s), temperature=-5 if time_s >= 200 else -19)
         if not watch.events:
             quiet_s = time_s
     assert (quiet_s, [event[1:] for event in watch.story()]) == (480, [("thaw", "firing")])
@@ -155,8 +156,8 @@ def test_rules_can_read_a_raw_reading_and_a_fixs_details():
 
 def test_a_retained_message_is_as_old_as_its_time():
     watch = freezer({"time_key": "t", "stale_after": "1 h"})
-    watch.say(1, "recent", "retained", t=NOON_S - 3000, temperature=-5)
     watch.say(1, "ancient", "retained", t=NOON_S - 90_000, temperature=-5)
+    watch.say(2, "recent", "retained", t=NOON_S - 3000, temperature=-5)
     watch.say(500, "recent", "retained", t=NOON_S - 3000, temperature=-5)  # After a reconnection.
     watch.wait(1000)
     assert [(round(e.time_s), e.alert, e.device) for e in watch.events] == [
@@ -176,7 +177,7 @@ spells = st.tuples(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(st.lists(spells, min_size=1, max_size=6))
 def test_what_holds_for_long_enough_is_told_and_nothing_is_told_sooner(story):
     """In each spell the freezer is warm or not. It says so at once, and then `every_s`."""

@@ -81,7 +81,7 @@ async def keep_saying(device, line, condition):
 async def test_a_program_reads_estimates_and_events_and_gives_commands(devices, nursery, capfd):
     async def talk():
         for second in range(3000):
-            devices[0].say(fix(second, 0.01 * max(second - marked_at, 0)).encode())
+            devices[0].say(fix(second, 0.01 * max(second - marked_at, 0)))
             now[:] = [second]
             await trio.sleep(0.02)
 
@@ -181,7 +181,7 @@ async def test_each_file_of_a_recording_stands_alone(tmp_path, devices, monkeypa
     plan = load_config(config)
     async with running(plan, tmp_path, tmp_path / "rec") as (run, seen):
         for second in range(70):
-            devices[0].say(fix(second, 0.01 * max(second - 50, 0)).encode())
+            devices[0].say(fix(second, 0.01 * max(second - 50, 0)))
             await until(lambda n=second: sum(each.frame.news["gps"].count for each in seen) >= n)
             await trio.sleep(0.01)
             if second == 3:
@@ -199,7 +199,7 @@ def test_only_a_mark_in_a_recording_moves_the_circle(tmp_path, command, fires):
     lines = [{"format": "streamuncertain recording", "version": 1, "sources": ["gps"]}]
     lines.append([NOON_S, "start", "", [], ""])
     for second in range(20):
-        lines.append([NOON_S + second + 0.1, "data", "gps", fix(second, 1.0), ""])
+        lines.append([NOON_S + second + 0.1, "data", "gps", fix(second, 1.0).decode(), ""])
         if second == 5:
             lines.append([NOON_S + 5.5, "request", "", {"command": command, "id": 1}, ""])
     log = write(tmp_path, "run.jsonl", "\n".join(map(json.dumps, lines)))
