@@ -38,7 +38,11 @@ class Grounds:
         found, unseen = set[Variable](), list(references)
         while unseen:
             stream, _, name = unseen.pop().partition(".")
-            for variable in self.kinds[stream].keys() & [name] if name else self.kinds[stream]:
+            kinds = self.kinds[stream]
+            # A variable that its input lacks is one that a prior adds, as a road is to a position.
+            for variable in (
+                kinds.keys() & [name] or (name and kinds.keys() & ["position"]) or kinds
+            ):
                 if (stream, variable) not in found and stream in self.stages:
                     unseen += self.stages[stream].reads(variable)
                 found.add((stream, variable))

@@ -14,7 +14,7 @@ import trio
 
 from streamuncertain.alerts.event import Event
 from streamuncertain.config.load import Config, load_config
-from streamuncertain.core import Uncertain
+from streamuncertain.core.arrays import Ints
 from streamuncertain.delivery.store import default_state_path
 from streamuncertain.engine.commands import Command, parse_command
 from streamuncertain.engine.messages import Judgement
@@ -54,13 +54,14 @@ class Watching:
     async def next(self, stream: str, device: str | None = None) -> SimpleNamespace:
         """The next record of a source or stage: its variables, `time_s` and `device`."""
         self._run.plan.check_stream(stream)
+        kinds = self._run.plan.streams[stream].kinds
         asker, answers = trio.open_memory_channel[Batch](1)
         self._waiting[stream, device].append(asker)
         try:
             batch = await answers.receive()
         finally:
             self._waiting[stream, device].remove(asker)
-        values = {n: v[0] if isinstance(v, Uncertain) else v for n, v in batch.values.items()}
+        values = {name: kind.single(batch.values[name]) for name, kind in kinds.items()}
         records = batch.records
         about = {"time_s": float(records.time_s[0]), "device": records.devices[records.device[0]]}
         return SimpleNamespace(**about | values)
@@ -83,7 +84,7 @@ class Watching:
                     if not asker.statistics().current_buffer_used:
                         asker.send_nowait(batch[rows[-1:]])
 
-    def _rows_of(self, judgement: Judgement, stream: str, device: str | None) -> np.ndarray:
+    def _rows_of(self, judgement: Judgement, stream: str, device: str | None) -> Ints:
         """Those that bring news of the device: a depth between two fixes is no new fix."""
         records = judgement.frame.batches[stream].records
         news = (judgement.frame.news[name].heard for name in self._run.plan.streams[stream].pace)

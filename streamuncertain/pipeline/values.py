@@ -9,6 +9,7 @@ import numpy as np
 from streamuncertain import units
 from streamuncertain.core import Uncertain, certain, where
 from streamuncertain.core.arrays import Bools, Floats, Ints
+from streamuncertain.models import place
 from streamuncertain.models.position import Position
 from streamuncertain.models.sensor import DataSheet
 from streamuncertain.pipeline.summaries import mode, spread
@@ -17,7 +18,7 @@ NEW, STANDING, AWAITED, MISSING, STUCK = range(5)
 """A reading came with this record, or stands from an earlier one. If there is none, it is not yet
 overdue, or it has gone stale, or the probe has repeated itself for too long to be believed."""
 
-_DRAWS_FOR_A_MIDDLE = 15
+_DRAWS_FOR_A_MIDDLE, _DRAWS_FOR_A_NAME = 15, 400
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,10 @@ class Kind:
     def summary(self, value: Any, draws: int) -> Sequence[Floats | list[str]]:
         return [value.sample(draws, seed=0).mean(axis=1)]
 
+    def single(self, value: Any) -> object:
+        """A value of one row, for a program to compute with."""
+        return value[0]
+
     def as_reported(self, reading: Floats) -> Value:
         """A `Measurement`'s reading, taken as a fact."""
         return certain(reading)
@@ -158,6 +163,9 @@ class Place(Kind):
     def summary(self, value: Position, draws: int) -> Sequence[Floats]:
         return value.lat, value.lon, value.r50_m, value.r95_m
 
+    def single(self, value: Position) -> object:
+        return place.Place(value.lat[0], value.lon[0], value.east_m[0], value.north_m[0])
+
     def as_reported(self, reading: Floats) -> Position:
         return Position.exactly(reading[:, 0].copy(), reading[:, 1].copy())
 
@@ -183,6 +191,9 @@ class Label(Kind):
 
     def summary(self, value: Category, draws: int) -> Sequence[Floats | list[str]]:
         return value.likeliest(draws)
+
+    def single(self, value: Category) -> object:
+        return value.likeliest(_DRAWS_FOR_A_NAME)[0][0]
 
     def as_reported(self, reading: Floats) -> Category:
         return Category(certain(reading), self.labels or ())

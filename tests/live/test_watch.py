@@ -1,9 +1,14 @@
 """`su.watch`, and what a live run promises: prompt stamps, supervision, and whole recordings."""
 
+import itertools
 import json
+import subprocess
+import sys
 import time
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -218,3 +223,21 @@ async def test_a_driver_that_floods_waits_once_the_queue_holds_its_bytes(autojum
             await queue.send(feed.Packet(0.0, "data", "s", bytes(60_000)))
     assert np.isclose(sent * 60_000, packets.MOST_QUEUED_BYTES, rtol=0.05)
     assert len(await queue.gather(0)) == sent + 1
+
+
+async def test_the_papers_walking_program_runs_on_a_receiver(ports):
+    example = Path(__file__).parents[2] / "examples" / "gps_walking_live.py"
+    argv = [sys.executable, "-u", example]
+    with Device(ports / "ttyUSB0") as receiver:
+        async with trio.open_nursery() as nursery:
+            process = await nursery.start(partial(trio.run_process, argv, stdout=subprocess.PIPE))
+            said = b""
+            with trio.fail_after(120):
+                for second in itertools.count():
+                    receiver.say(fix(second % 3600))
+                    with trio.move_on_after(0.1):
+                        said += await process.stdout.receive_some()
+                    if b"Speed up!" in said:
+                        break
+            nursery.cancel_scope.cancel()
+    assert b"Good job" not in said

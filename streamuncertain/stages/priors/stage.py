@@ -47,8 +47,7 @@ class Priors(Stage):
         return [self.input]
 
     def reads(self, variable: str) -> Sequence[str]:
-        """What a prior adds, such as a road, comes from the position."""
-        return [f"{self.input}.{variable}", f"{self.input}.position"]
+        return [f"{self.input}.{variable}"]
 
     def variables(self, scope: Scope) -> Kinds:
         given = scope.streams[self.input]
