@@ -89,6 +89,10 @@ class Watch:
                     found[event["id"]] = (event["device"], time_ms, event["state"])
         return found
 
+    def has_heard(self) -> bool:
+        log = (self._folder / "log").read_text()
+        return "tanks: listening" in log or "tanks: receiving" in log
+
     def wait_for_events(self, more: int) -> None:
         wanted = len(self.events()) + more
         wait_until(lambda: len(self.events()) >= wanted, 120)
@@ -142,16 +146,23 @@ def _trial(
 ) -> dict[str, int]:
     """Counts of what happened. Those after "reports" are faults."""
     for kill in range(kills):
+        restart = restart_broker if kill % KILLS_FOR_EACH_BROKER_RESTART == 0 else None
         with watch.until_killed():
-            watch.wait_for_events(1)
-            if restart_broker and kill % KILLS_FOR_EACH_BROKER_RESTART == 0:
-                restart_broker()
-            if kill % 3 == 1:  # At some moment; or else
+            if kill % 3 == 0:  # While it has its first reports, and is still loading its models.
+                wait_until(watch.has_heard)
+                time.sleep(chance.uniform(0.02, 0.1))
+            else:
+                watch.wait_for_events(1)
+                if restart:
+                    restart()
+            if kill % 3 == 1:  # At any moment.
                 time.sleep(chance.uniform(0, 0.5))
-            elif kill % 3 == 0:  # straight after an acknowledgement; or in the midst of a backlog.
-                acknowledged = len(tanks.reports) + DEVICES
-                while len(tanks.reports) < acknowledged:
+            elif kill % 3 == 2:  # Straight after a device's report was acknowledged.
+                wanted = len(tanks.reports) + DEVICES
+                while len(tanks.reports) < wanted:
                     time.sleep(0.0002)
+        if restart and kill % 3 == 0:  # Some restarts of the broker come while the watch is down.
+            restart()
     with watch.until_killed():
         tanks.stop()
         with suppress(AssertionError):

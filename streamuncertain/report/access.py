@@ -1,6 +1,5 @@
 """Who may use the dashboard. It can silence an alarm, so no other site or machine may by chance."""
 
-import base64
 import hmac
 import ipaddress
 import os
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from streamuncertain.errors import InputError
+from streamuncertain.transports.http_server import offered_token
 
 TOKEN_VARIABLE = "STREAMUNCERTAIN_DASHBOARD_TOKEN"
 SHORTEST_TOKEN = 16
@@ -48,7 +48,9 @@ class Access:
             return Refusal(403, "Unknown host. To allow its name, give run --dashboard-name.")
         if (origin := headers.get("origin")) and origin.lower().partition("://")[2] != host:
             return Refusal(403, "Requests from other sites are refused.")
-        if self._token and not hmac.compare_digest(_offered(headers), os.fsencode(self._token)):
+        if self._token and not hmac.compare_digest(
+            offered_token(headers), os.fsencode(self._token)
+        ):
             return Refusal(401, "Give the token as the password, with any user name.")
         # No form can send JSON, and another site's script must first ask, with its Origin.
         is_json = headers.get("content-type", "").startswith("application/json")
@@ -71,14 +73,3 @@ def _split(address: str) -> tuple[str, int]:
         pass
     remedy = "Write a port, or a host and port: 9000, 0.0.0.0:9000 or [::1]:9000"
     raise InputError(f"{address!r} is not an address to listen on.", remedy)
-
-
-def _offered(headers: Mapping[str, str]) -> bytes:
-    """A program sends the token as a bearer's, and a browser as a password."""
-    scheme, _, credentials = headers.get("authorization", "").partition(" ")
-    with suppress(ValueError):
-        if scheme.lower() == "basic":
-            return base64.b64decode(credentials).partition(b":")[2]
-        if scheme.lower() == "bearer":
-            return credentials.encode("latin-1")
-    return b""
