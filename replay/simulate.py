@@ -55,9 +55,11 @@ def nmea(rng, place_m, sigma_m=2.0, start_s=START_S):
 
 
 def anchor(rng):
+    """On 40 m of cable she sheers, swings as the wind veers at 01:30, and drags from 02:40."""
     second = np.arange(165 * 60)
-    bearing = np.radians(200 + 25 * np.sin(second / 400) + 8 * np.sin(second / 70))
-    range_m = 34 + 0.2 * np.maximum(second - 160 * 60, 0)
+    veered_deg = np.interp(second, [90 * 60, 105 * 60], [0, 80])
+    bearing = np.radians(200 + veered_deg + 12 * np.sin(second / 400) + 10 * np.sin(second / 25))
+    range_m = 44.5 + np.sin(second / 170) + 0.2 * np.maximum(second - 160 * 60, 0)
     bursts = nmea(rng, range_m[:, None] * np.c_[np.sin(bearing), np.cos(bearing)])
     return "".join(bursts[: 70 * 60] + bursts[73 * 60 :])
 

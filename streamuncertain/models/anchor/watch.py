@@ -178,6 +178,8 @@ class AnchorWatch:
             "plane": self._plane,
             "stay": [packed(self._stay.samples), self._stay.since_s],
             "clock_s": self._clock_s,
+            "sampled_s": self._sampled_s,
+            "unsampled": list(self._unsampled),
             "acknowledged_m": self._acknowledged_m,
         }
 
@@ -185,6 +187,8 @@ class AnchorWatch:
         self.phase, self._clock_s = Phase(saved["phase"]), saved["clock_s"]
         self._plane = saved["plane"] and Plane(*saved["plane"])
         self._stay = Stay(unpacked(saved["stay"][0]), saved["stay"][1])
+        self._sampled_s = saved["sampled_s"]
+        self._unsampled = [BoatFix(*fix) for fix in saved["unsampled"]]
         self._acknowledged_m = saved["acknowledged_m"]
         if saved["anchorage"]:
             self.anchorage = Anchorage.restored(saved["anchorage"])
