@@ -53,7 +53,9 @@ def _scene(rng: np.random.Generator, log: RealLog, marked: int, compass: int) ->
     """A simulated boat that carries a still receiver's real error, and drags at the end."""
     cable_m, bow_to_gps_m = rng.uniform(20, 60), rng.uniform(2, 11)
     time_s, second = log.time_s, np.arange(int(log.time_s[-1]) + 2)
-    place_m, heading_deg = boats.swinging(rng, len(second), cable_m, bow_to_gps_m, rng.normal(0, 90))
+    place_m, heading_deg = boats.swinging(
+        rng, len(second), cable_m, bow_to_gps_m, rng.normal(0, 90)
+    )
     drag_s, drag_mps = time_s[-1] - DRAG_S, np.exp(rng.uniform(*np.log([0.05, 0.5])))
     downwind = place_m[-DRAG_S:].mean()
     place_m += np.maximum(second - drag_s, 0) * drag_mps * downwind / abs(downwind)

@@ -1,22 +1,27 @@
-# Anchor watch: wakes you if the boat leaves its swinging circle, or if the GPS falls silent.
+# Anchor watch: wakes you if the anchor drags, or if the GPS falls silent.
 #
-#   streamuncertain run anchor.yaml
-#   streamuncertain mark anchor.yaml     from a second terminal, with the boat over the anchor
+#   streamuncertain run anchor.yaml --dashboard
+#
+# Left alone, it finds the anchor from the swing. From the page, or from a second terminal:
+#
+#   streamuncertain mark anchor.yaml      as you let go, for an earlier alarm
+#   streamuncertain disarm anchor.yaml    as you weigh
 
 sources:
   gps:
     driver: nmea
     port: auto                  # or /dev/ttyACM0, COM3, tcp://192.168.4.1:10110
 
-zones:
+stages:
   anchorage:
-    # `mark` moves the centre to where you are. The radius is the cable out, plus the distance
-    # from the bow to the GPS. Add no margin for GPS error: the probability takes care of that.
-    circle: {lat: 50.1540, lon: -5.0180, radius: 40 m}
+    use: anchor
+    input: gps
+    cable: 40 m                 # what you usually let out; add no margin
+    bow_to_gps: 8 m             # how far aft of the bow the antenna is
 
 alerts:
   dragging:
-    when: outside(gps.position, anchorage)
+    when: anchorage.dragging
     severity: critical
     repeat: 2 min               # until it resolves, or you run: streamuncertain ack anchor.yaml
 

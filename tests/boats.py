@@ -56,7 +56,7 @@ def _rows(columns):
 
 
 def keep_watch(watch, night, step_s=1.0, let_go=None):
-    """The probability of dragging after each fix, and the news by its place. `let_go` is a place."""
+    """The probability of dragging after each fix, and the news by row. `let_go` is a row."""
     dragging, news = [], {}
     steps_s = np.broadcast_to(step_s, len(night)).tolist()
     for place, fix in enumerate(night):
@@ -94,7 +94,7 @@ class RealLog:
         return _rows({name: getattr(position, name) for name in BoatFix._fields[:3]} | instruments)
 
     def dragged_m(self, cable_m, direction):
-        """How far a drag at 0.2 m/s, in the last ten minutes, goes before an unmarked watch fires."""
+        """How far a drag at 0.2 m/s, in the last ten minutes, goes before an unmarked alarm."""
         gone_m = 0.2 * np.maximum(self.time_s - self.time_s[-1] + 600, 0)
         watch = AnchorWatch(Tackle(cable_m, 5))
         dragging, _ = keep_watch(watch, self.fixes(gone_m * direction), self.step_s)

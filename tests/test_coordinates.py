@@ -28,7 +28,8 @@ def test_a_place_is_read_as_a_plotter_shows_it(typed):
 
 
 @pytest.mark.parametrize(
-    "typed", ["", "50.154", "95,10", "50 61.0 N 5 01 W", "50N 5N", "50 9 5 1", "50,154,5", "nan,nan"]
+    "typed",
+    ["", "50.154", "95,10", "50 61.0 N 5 01 W", "50N 5N", "50 9 5 1", "50,154,5", "nan,nan"],
 )
 def test_what_is_not_clearly_one_place_is_refused(typed):
     with pytest.raises(InputError, match="latitude and longitude"):

@@ -25,6 +25,8 @@ class AlertKind(StrEnum):
     GAP = "gap"
     UNSAVED = "unsaved"
     UNDELIVERED = "undelivered"
+    FOUND = "found"
+    UNWATCHED = "unwatched"
 
 
 class AlertKey(NamedTuple):
@@ -43,6 +45,11 @@ class AlertKey(NamedTuple):
     @property
     def is_of_a_rule(self) -> bool:
         return self.kind in (AlertKind.RULE, AlertKind.UNKNOWN)
+
+    @property
+    def is_notice(self) -> bool:
+        """A stage's news, which is said once: it neither stays firing nor resolves."""
+        return self.kind in (AlertKind.FOUND, AlertKind.UNWATCHED)
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ def _shown(value: Value, unit: units.Unit | None, offset: float) -> Sequence[tup
     """For each row, the value in words, and how far off it may be."""
     if isinstance(value, Position):
         return [
-            ("unknown" if math.isnan(lat) else f"{lat:.5f}, {lon:.5f}", "")
+            ("unknown" if math.isnan(lat) else f"{lat:.5f},{lon:.5f}", "")
             for lat, lon in zip(value.lat.tolist(), value.lon.tolist(), strict=True)
         ]
     if isinstance(value, Category):

@@ -1,11 +1,11 @@
 """An alert as configured, and as checked against the rest of the config."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pydantic import Field, model_validator
 
-from streamuncertain.alerts.event import Severity
+from streamuncertain.alerts.event import SEVERITIES, Severity
 from streamuncertain.alerts.messages import Wording
 from streamuncertain.rules import Expression
 from streamuncertain.settings import Duration, Probability, SettingError, Settings
@@ -83,3 +83,8 @@ class Rule:
     """Each source and variable that it rests on, also through stages."""
     stages: Sequence[str]
     """Those that it rests on."""
+
+
+def gravest(rules: Iterable[Rule]) -> Severity:
+    """Losing a source is as grave as the gravest rule that needs it, or else a warning."""
+    return max([SEVERITIES[1], *(rule.settings.severity for rule in rules)], key=SEVERITIES.index)

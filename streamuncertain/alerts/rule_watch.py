@@ -99,6 +99,19 @@ class RuleWatch:
             self._standing.pop(change.alert, None)
         return events
 
+    def firing(self) -> list[int]:
+        return [each for each, state in self.watch.states.items() if state.phase >= Phase.FIRING]
+
+    def fire_again(
+        self, subjects: Sequence[int], seen: Assessment, clock_s: float
+    ) -> list[Stamped]:
+        """Things have got worse by this record, so an acknowledgement no longer holds."""
+        records = seen.records
+        row = min(int(records.clock_s.searchsorted(clock_s)), len(records) - 1)
+        times_s = float(records.elapsed_s[row]), float(records.time_s[row]), clock_s
+        changes = [Change(Transition.FIRED, each, row, False, *times_s) for each in subjects]
+        return self._events(changes, seen)
+
     def end(self, time_s: float, why: str, device: str | None = None) -> Iterator[Event]:
         """Make its alerts quiet, or those of one device, and resolve any that were firing."""
         for subject, state in list(self.watch.states.items()):

@@ -1,9 +1,9 @@
 """Raises `<source>.stale` when a device has been silent for too long, and `<source>.full`."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from streamuncertain.alerts.event import AlertKey, AlertKind, Event, Severity, Stamped, State
-from streamuncertain.alerts.rule import Rule
+from streamuncertain.alerts.rule import Rule, gravest
 from streamuncertain.pipeline.devices import Silence
 from streamuncertain.times import spoken_duration
 
@@ -11,13 +11,40 @@ _MOST_NAMED = 5
 
 
 class SourceWatch:
-    """One cause gives one event, which names the rules that it blinds."""
+    """One cause gives one event, which names the rules that it blinds.
 
-    def __init__(self, source: str, severity: Severity, rules: Sequence[Rule]) -> None:
-        self._source, self.severity = source, severity
-        self._blinds = tuple(rule.name for rule in rules)
+    While all of those are disarmed, its events are only `info`: after weighing anchor, the GPS may
+    be switched off.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        rules: Sequence[Rule],
+        disarmed: Container[str],
+        silent: Iterable[str],
+    ) -> None:
+        self._source, self._rules, self.silent = source, rules, set(silent)
+        self._rely(disarmed)
+
+    def rearm(self, disarmed: Container[str], time_s: float) -> Iterator[Event]:
+        """A silence that has become more grave, or less, is announced afresh."""
+        was, stale, devices = self.severity, AlertKind.STALE, sorted(self.silent)
+        why = "the alerts that need it were armed or disarmed"
+        endings = [self.event(stale, device, "resolved", time_s, why) for device in devices]
+        self._rely(disarmed)
+        if self.severity != was:
+            yield from endings
+            text = f"still no valid record{self._consequence()}"
+            yield from (self.event(stale, device, "firing", time_s, text) for device in devices)
+
+    def _rely(self, disarmed: Container[str]) -> None:
+        armed = [rule for rule in self._rules if rule.name not in disarmed]
+        self._blinds = tuple(rule.name for rule in armed)
+        self.severity: Severity = "info" if self._rules and not armed else gravest(armed)
 
     def stale(self, silence: Silence) -> Stamped:
+        (self.silent.discard if silence.has_ended else self.silent.add)(silence.device)
         text = f"no valid record for {spoken_duration(silence.lasted_s)}{self._consequence()}"
         state: State = "resolved" if silence.has_ended else "firing"
         text = "records are arriving again" if silence.has_ended else text

@@ -8,7 +8,7 @@ from streamuncertain.cli.options import format_option
 @click.command("demo")
 @format_option
 def command(output_format: str) -> None:
-    """Replay a simulated night at anchor, beside what a plain threshold would have raised."""
+    """Replay a simulated night at anchor, beside what a plain circle would have raised."""
     from streamuncertain.cli.feedback import announce_compiling, counted, print_events
     from streamuncertain.config.load import load_config
     from streamuncertain.examples import CONFIGS, REPLAY
@@ -27,6 +27,6 @@ def command(output_format: str) -> None:
     replay(plan, Logs(plan, [REPLAY / "anchor.nmea.gz"]), [print_events(output_format), plain])
 
     times = [iso_time(event.time_s)[11:16] for event in plain.events if event.state == "firing"]
-    say(f"\nThe same rule as a plain threshold raises {counted(len(times), 'alarm')}, at")
+    say(f"\nA plain circle of the same reach raises {counted(len(times), 'alarm')}, at")
     say(click.wrap_text(" ".join(times), initial_indent="  ", subsequent_indent="  "))
     say("\nFor your own GPS: streamuncertain init anchor")

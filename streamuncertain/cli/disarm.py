@@ -14,5 +14,8 @@ from streamuncertain.cli.options import config_argument, format_option, state_op
 @state_option
 @format_option
 def command(config: Path, name: str | None, state: Path | None, output_format: str) -> None:
-    """Stop the alert NAME, or all that read the stage or zone NAME, or else all."""
+    """Stop the alert NAME, or all that read the stage or zone NAME, or else all.
+
+    For an anchor stage, this is weighing it.
+    """
     ask(config, state, output_format, "disarm", name=name)

@@ -3,10 +3,14 @@
 import math
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from streamuncertain.errors import InputError
+
+if TYPE_CHECKING:
+    from streamuncertain.units import Dimension
 
 PATH = click.Path(path_type=Path)
 
@@ -34,10 +38,23 @@ class OutputFile(click.Path):
 
 def duration(text: str) -> float:
     """As an option's type: `10 min`, in seconds."""
-    from streamuncertain import units
+    from streamuncertain.units import TIME
+
+    return _amount(text, TIME)
+
+
+def length(text: str) -> float:
+    """As an option's type: `150 ft`, in metres."""
+    from streamuncertain.units import LENGTH
+
+    return _amount(text, LENGTH)
+
+
+def _amount(text: str, dimension: "Dimension") -> float:
+    from streamuncertain.units import parse_quantity
 
     try:
-        return positive_number(str(units.parse_quantity(text, units.TIME).difference))
+        return positive_number(str(parse_quantity(text, dimension).difference))
     except InputError as error:
         raise click.BadParameter(str(error)) from None
 

@@ -156,6 +156,9 @@ class _Loader:
             raise InputError(f"there is no source or stage named {unknown}.", remedy)
         if self._streams.keys() >= set(stage.inputs()):
             inputs = [self._streams[each] for each in stage.inputs()]
+            if stage.follows_one_device and inputs[0].many_devices:
+                cause = f"follows one device, and {stage.inputs()[0]} has many."
+                raise InputError(cause, "Give the boat a source of her own.")
             self._add_stream(name, Stream.over(inputs, stage.variables(self._scope)))
             self._stages[name] = stage
             self._grounds.note("stages", name, self._sections["stages"][name], stage)

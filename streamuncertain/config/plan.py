@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from streamuncertain.alerts.event import SEVERITIES, Severity
-from streamuncertain.alerts.rule import Rule
+from streamuncertain.alerts.event import Severity
+from streamuncertain.alerts.rule import Rule, gravest
 from streamuncertain.alerts.sinks.sink import Sink
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.zones import Zone
@@ -53,9 +53,8 @@ class Plan:
         ]
 
     def severity_of(self, source: str) -> Severity:
-        """Losing a source is as grave as the gravest alert that needs it, or else a warning."""
-        severities = (rule.settings.severity for rule in self.rules_on(source))
-        return max([SEVERITIES[1], *severities], key=SEVERITIES.index)
+        """Of its silence, while the alerts that need it are armed."""
+        return gravest(self.rules_on(source))
 
     def recheck_s(self, source: str) -> float:
         """How often the stages on a source need a row while one of its devices is silent."""

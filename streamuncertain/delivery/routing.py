@@ -49,6 +49,8 @@ class Router:
         """The sinks to tell at once. Whoever heard that it fired hears that it resolved."""
         key = event.key
         prompt = [name for name in self.takers(event) if not self._sinks[name].after]
+        if key.is_notice:
+            return prompt
         if event.state == "firing":
             self._keep(key, OpenAlert(event, now_s, told_s=dict.fromkeys(prompt, now_s)))
             return prompt
@@ -106,8 +108,9 @@ class Router:
         if kind not in self._takers:
             able = [name for name in self._sinks if name != failing]
             takers = [name for name in able if self._takes(self._sinks[name], event)]
+            is_failure = not key.is_of_a_rule and event.severity != "info"
             # That the watch itself has failed must reach someone, whatever the routes say.
-            self._takers[kind] = takers or ([] if key.is_of_a_rule else able)
+            self._takers[kind] = takers or (able if is_failure else [])
         return self._takers[kind]
 
     def _takes(self, sink: Sink, event: Event) -> bool:

@@ -12,10 +12,12 @@ import trio
 
 from streamuncertain.alerts.saved import SavedState
 from streamuncertain.config.plan import Plan
+from streamuncertain.engine.anchoring import RunningAnchor
 from streamuncertain.engine.judge import Judge
 from streamuncertain.engine.messages import Arrivals, Judgement, Start
 from streamuncertain.engine.sources import Sources
 from streamuncertain.engine.stages import RunningStage
+from streamuncertain.stages.anchor import Anchor
 
 Heard = TypeVar("Heard")
 Said = TypeVar("Said")
@@ -27,7 +29,10 @@ class Pipeline:
     def __init__(self, plan: Plan, start: Start, live: bool = False) -> None:
         saved = SavedState(start.saved)
         self._sources = Sources(plan, start, saved, live)
-        self._stages = [RunningStage(plan, name, saved, live) for name in plan.stages]
+        self._stages = [
+            (RunningAnchor if isinstance(stage, Anchor) else RunningStage)(plan, name, saved, live)
+            for name, stage in plan.stages.items()
+        ]
         devices = {name: source.devices for name, source in self._sources.running.items()}
         self._judge = Judge(plan, devices, start, saved, live)
 

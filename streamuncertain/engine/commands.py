@@ -7,9 +7,10 @@ concerns then obeys it in turn, so a replay repeats it.
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from streamuncertain.errors import InputError
+from streamuncertain.models.anchor.tackle import LONGEST_CABLE_M, SHORTEST_CABLE_M
 
 
 class _Command(BaseModel):
@@ -17,11 +18,42 @@ class _Command(BaseModel):
 
 
 class Mark(_Command):
-    """Centre a circle on the present position, and arm the alerts that read it."""
+    """Let go an anchor or centre a circle, and arm the alerts that read it.
+
+    The place is the present position, or a bearing and distance from it, or `at` as it was typed.
+    """
 
     command: Literal["mark"] = "mark"
     zone: str | None = None
     source: str | None = None
+    cable_m: float | None = Field(None, ge=SHORTEST_CABLE_M, le=LONGEST_CABLE_M)
+    radius_m: float | None = Field(None, gt=0, le=1e6)
+    at: str | None = Field(None, min_length=1, max_length=80)
+    bearing_deg: float | None = Field(None, ge=0, le=360)
+    distance_m: float | None = Field(None, ge=0, le=1e4)
+
+    @model_validator(mode="after")
+    def _check_place(self) -> "Mark":
+        if (self.bearing_deg is None) != (self.distance_m is None):
+            raise ValueError("a bearing and a distance go together")
+        if self.at and self.distance_m is not None:
+            raise ValueError("give coordinates, or a bearing and a distance, but not both")
+        return self
+
+
+class Veer(_Command):
+    """Change the length of cable on an anchor that stays where it is."""
+
+    command: Literal["veer"] = "veer"
+    name: str | None = None
+    cable_m: float = Field(ge=SHORTEST_CABLE_M, le=LONGEST_CABLE_M)
+
+
+class Status(_Command):
+    """Say what is armed, pending, firing and silent, and each rule's present value."""
+
+    command: Literal["status"] = "status"
+    as_json: bool = False
 
 
 class Acknowledge(_Command):
@@ -42,7 +74,7 @@ class Arm(_Command):
 
 
 class Disarm(_Command):
-    """Stop an alert, all that read a stage or a zone, or all."""
+    """Stop an alert, all that read a stage or a zone, or all. It weighs an anchor."""
 
     command: Literal["disarm"] = "disarm"
     name: str | None = None
@@ -56,7 +88,7 @@ class Forget(_Command):
     source: str | None = None
 
 
-Command = Mark | Acknowledge | Arm | Disarm | Forget
+Command = Mark | Veer | Status | Acknowledge | Arm | Disarm | Forget
 
 
 @dataclass(frozen=True)
@@ -77,6 +109,5 @@ def parse_command(data: Any) -> Command:
     except ValidationError as error:
         first = error.errors()[0]
         place = " ".join(map(str, first["loc"]))
-        raise InputError(
-            f"that is not a valid command: {place} {first['msg']}.".replace("  ", " ")
-        ) from None
+        cause = f"{place}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+        raise InputError(f"that is not a valid command: {cause}.") from None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamuncertain.alerts.event import SEVERITIES, AlertKind, Event, Stamped
+from streamuncertain.alerts.event import SEVERITIES, AlertKind, Event, Severity, Stamped
 from streamuncertain.alerts.rule_watch import Assessment, RuleWatch
 from streamuncertain.alerts.saved import Saved, SavedState
 from streamuncertain.alerts.source_watch import SourceWatch
@@ -14,8 +14,9 @@ from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Bools
 from streamuncertain.delivery.outcome import Outcome
 from streamuncertain.engine import lapses
-from streamuncertain.engine.commands import Arm, Disarm, Mark, Reply
+from streamuncertain.engine.commands import Arm, Disarm, Mark, Reply, Status
 from streamuncertain.engine.messages import Frame, Judgement, Start
+from streamuncertain.engine.status import StatusBoard
 from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.pipeline.batch import Records
@@ -45,16 +46,15 @@ class Judge:
         live: bool,
     ) -> None:
         self._plan, self._live = plan, live
+        self._disarmed = frozenset(name for name in plan.rules if saved.claim("disarmed", name))
         self._sources = {
-            name: SourceWatch(name, plan.severity_of(name), plan.rules_on(name))
+            name: SourceWatch(
+                name, plan.rules_on(name), self._disarmed, devices[name].stale_names()
+            )
             for name in plan.sources
         }
-        self._gravest = max(
-            (each.severity for each in self._sources.values()), key=SEVERITIES.index
-        )
         self._fresh_until_s = dict.fromkeys(plan.sources, -np.inf)
         self._full: set[str] = set()
-        self._disarmed = frozenset(name for name in plan.rules if saved.claim("disarmed", name))
         self._joins = {
             streams: Join(plan.streams, streams)
             for streams in {tuple(rule.condition.streams) for rule in plan.rules.values()}
@@ -64,6 +64,7 @@ class Judge:
             name: Supervisor(name, lambda rule=rule: rule.condition.term, live)  # type: ignore[misc]
             for name, rule in plan.rules.items()
         }
+        self._board = StatusBoard(self._sources, self._watches)
         saved.claim("clock", "")
         outdated = saved.outdated()
         self._events = list(lapses.restart_events(start, self._gravest))
@@ -77,6 +78,7 @@ class Judge:
             for name, news in frame.news.items()
             for silence in news.silences
         ]
+        stamped += frame.notices
         is_stale = {
             name: self._stale_rows(frame, name) for name in frame.batches.keys() & self._sources
         }
@@ -85,11 +87,12 @@ class Judge:
             if name in self._disarmed:
                 continue
             if rows := aligned[tuple(watch.rule.condition.streams)]:
-                heard, assessments[name] = self._hear(watch, rows, arrivals.offset_s)
+                heard, assessments[name] = self._hear(watch, rows, frame)
                 stamped += heard
             stamped += watch.expire(arrivals.watermark_s, arrivals.offset_s)
         self._events += (each.event for each in sorted(stamped, key=_in_time_order))
         self._events += [*frame.events, *self._device_events(frame)]
+        self._board.note(frame, assessments)
         if arrivals.gap:
             self._events += lapses.gap_events(arrivals.gap, self._gravest)
         try:
@@ -97,6 +100,10 @@ class Judge:
         except InputError as error:
             reply = Reply.refusing(error)
         return Judgement(frame, self._outcome(frame), assessments, self._disarmed, reply)
+
+    @property
+    def _gravest(self) -> Severity:
+        return max((each.severity for each in self._sources.values()), key=SEVERITIES.index)
 
     def _restored(
         self, name: str, devices: Mapping[str, Devices], start: Start, saved: SavedState
@@ -137,13 +144,22 @@ class Judge:
         return _Rows(records, inputs, np.isnan(fresh_until_s).any(axis=0))
 
     def _hear(
-        self, watch: RuleWatch, rows: _Rows, offset_s: float
+        self, watch: RuleWatch, rows: _Rows, frame: Frame
     ) -> tuple[list[Stamped], Assessment]:
         """A rule that cannot be evaluated, for a fault in its code, cannot tell."""
+        offset_s, further_s = frame.arrivals.offset_s, None
+        for anchor in filter(None, map(frame.anchors.get, watch.rule.stages)):
+            is_idle = rows.records.clock_s < anchor.idle_until_s
+            rows = rows._replace(is_unheard=rows.is_unheard | is_idle)
+            further_s = anchor.further_s or further_s
+        firing = watch.firing() if further_s else []
         heard = self._conditions[watch.rule.name].call(
             lambda condition: watch.hear(condition.evaluate(rows.inputs), *rows, offset_s)
         )
-        return heard or watch.hear(np.nan, *rows, offset_s)
+        events, assessment = heard or watch.hear(np.nan, *rows, offset_s)
+        if further_s and all(each.clock_s > further_s for each in events):
+            events += watch.fire_again(firing, assessment, further_s)
+        return events, assessment
 
     def _device_events(self, frame: Frame) -> Iterator[Event]:
         now_s = frame.arrivals.wall_s
@@ -156,6 +172,7 @@ class Judge:
             if not news.forgotten:
                 continue
             why = "the device was forgotten"
+            source.silent.discard(news.forgotten)
             if news.was_stale:
                 yield source.event(AlertKind.STALE, news.forgotten, "resolved", now_s, why)
             for rule in self._plan.rules_on(name):
@@ -172,14 +189,15 @@ class Judge:
             case Disarm(name=name):
                 return self._arm(self._readers(name), False, frame)
             case Mark():
-                marked = {each.name for each in frame.saved if each.part == "mark"}
-                self._arm([rule for zone in marked for rule in self._readers(zone)], True, frame)
+                self._arm(self._readers(frame.marked, by_rule=False), True, frame)
+            case Status(as_json=as_json):
+                return Reply(self._board.describe(frame, self._disarmed, as_json))
         return None
 
-    def _readers(self, name: str | None) -> list[str]:
+    def _readers(self, name: str | None, by_rule: bool = True) -> list[str]:
         """The rule of that name, or those that read the stage or zone; or else all."""
         plan = self._plan
-        if name is None or name in plan.rules:
+        if name is None or (by_rule and name in plan.rules):
             return list(plan.rules) if name is None else [name]
         if name not in (known := [*plan.rules, *plan.stages, *plan.zones]):
             raise InputError(f"there is no alert, stage or zone {name}.", did_you_mean(name, known))
@@ -195,7 +213,10 @@ class Judge:
             self._saved.append(Saved("disarmed", name, state=None if armed else {}))
             if not armed:
                 self._events += self._watches[name].end(frame.arrivals.wall_s, "disarmed")
-        return Reply(f"{'Armed' if armed else 'Disarmed'}: {', '.join(rules) or 'no alert'}.")
+        for source in self._sources.values():
+            self._events += source.rearm(self._disarmed, frame.arrivals.wall_s)
+        said = f"{frame.reply.text}\n" if frame.reply else ""
+        return Reply(f"{said}{'Armed' if armed else 'Disarmed'}: {', '.join(rules) or 'no alert'}.")
 
     def _outcome(self, frame: Frame) -> Outcome:
         events, saved, self._events, self._saved = self._events, self._saved, [], []

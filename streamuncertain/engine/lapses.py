@@ -28,7 +28,8 @@ def restart_events(start: Start, severity: Severity) -> Iterator[Event]:
         return _over_already(cause, start.wall_s, severity)
     span = spoken_duration(round(start.clock_s - start.clock["watermark_s"], 1))
     if start.clock.get("has_stopped"):
-        return _over_already(f"not watching for {span}: it was stopped", start.wall_s, "warning")
+        milder: Severity = "info" if severity == "info" else "warning"
+        return _over_already(f"not watching for {span}: it was stopped", start.wall_s, milder)
     cause = f"not watching for up to {span}: it crashed or was killed, or the power failed"
     return _over_already(cause, start.wall_s, severity)
 

@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from streamuncertain.alerts.event import Event
+from streamuncertain.alerts.event import Event, Stamped
 from streamuncertain.alerts.rule_watch import Assessment
 from streamuncertain.alerts.saved import Saved
 from streamuncertain.delivery.outcome import Outcome
 from streamuncertain.engine.commands import Command, Reply
+from streamuncertain.models.anchor.watch import Outlook, Phase
 from streamuncertain.pipeline.batch import Batch, Records
 from streamuncertain.pipeline.devices import Silence
 from streamuncertain.pipeline.driver import Readings
@@ -99,6 +100,19 @@ class SourceNews:
 
 
 @dataclass(frozen=True)
+class AnchorNews:
+    """How an anchor stage stands at the end of a frame."""
+
+    phase: Phase
+    cable_m: float
+    outlook: Outlook
+    idle_until_s: float
+    """Until then it had no anchor to watch, which is no reason for an `.unknown`."""
+    further_s: float | None
+    """When a drag that had been acknowledged was seen to go on."""
+
+
+@dataclass(frozen=True)
 class Frame:
     """From the sources and stages. One with nothing new has no batch."""
 
@@ -109,6 +123,10 @@ class Frame:
     saved: Sequence[Saved] = ()
     checkpoints: Sequence[Saved] = ()
     reply: Reply | None = None
+    marked: str = ""
+    """The circle or the anchor that a mark, or a veer, is meant for."""
+    anchors: Mapping[str, AnchorNews] = field(default_factory=dict)
+    notices: Sequence[Stamped] = ()
 
     @property
     def command(self) -> Command | None:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from streamuncertain.alerts.saved import Saved, SavedState
 from streamuncertain.config.plan import Plan
-from streamuncertain.engine.commands import Forget, Mark, Reply
-from streamuncertain.engine.marks import Marks
+from streamuncertain.engine.commands import Forget, Mark, Reply, Veer
+from streamuncertain.engine.marks import Marks, choose
 from streamuncertain.engine.messages import Arrivals, Frame, Start
 from streamuncertain.engine.source import RunningSource
 from streamuncertain.errors import InputError, did_you_mean
@@ -42,8 +42,12 @@ class Sources:
     def _obey(self, frame: Frame) -> Frame:
         match frame.command:
             case Mark() as mark:
-                saved, text = self._marks.mark(mark, frame.arrivals.watermark_s)
-                return replace(frame, saved=[saved], reply=Reply(text))
+                if (name := self._marks.meant_by(mark)) in self._marks.anchors:
+                    return replace(frame, marked=name)
+                saved, text = self._marks.centre(name, mark, frame.arrivals.watermark_s)
+                return replace(frame, marked=name, saved=[saved], reply=Reply(text))
+            case Veer() as veer:
+                return replace(frame, marked=choose("anchor", veer.name, self._marks.anchors))
             case Forget() as forget:
                 return self._forget(frame, forget)
         return frame

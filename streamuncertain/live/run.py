@@ -14,7 +14,7 @@ import trio
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.delivery import Delivery, open_delivery
 from streamuncertain.engine.actors import Pipeline
-from streamuncertain.engine.commands import Acknowledge, Command, Reply, parse_command
+from streamuncertain.engine.commands import Acknowledge, Command, Reply, Status, parse_command
 from streamuncertain.engine.messages import Arrivals, Judgement, Observer, Start
 from streamuncertain.engine.probe import probe
 from streamuncertain.engine.supervision import Supervisor
@@ -76,7 +76,7 @@ class LiveRun:
             nursery.start_soon(self._give_receipt, arrivals.receipt)
         if arrivals.command:
             reply = judgement.reply or self._acknowledge(arrivals.command)
-            if reply.ok:
+            if reply.ok and not isinstance(arrivals.command, Status):
                 log.info("%s", reply.text)
             self._askers.popleft().send_nowait(reply)
 

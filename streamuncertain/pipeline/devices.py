@@ -119,6 +119,9 @@ class Devices:
         self._silences: list[Silence] = []
         self._next_stale_s = -np.inf
 
+    def stale_names(self) -> list[str]:
+        return [self.names[number] for number in np.flatnonzero(self.table["is_stale"])]
+
     def begin(
         self,
         start_s: float,

@@ -48,6 +48,9 @@ class Stage(Plugin):
 
     group: ClassVar[str] = "streamuncertain.stages"
 
+    follows_one_device: ClassVar[bool] = False
+    """If so, it cannot read a source that has many."""
+
     @abstractmethod
     def inputs(self) -> Sequence[str]:
         """The names of the sources and stages that it reads. The loader checks that they exist."""

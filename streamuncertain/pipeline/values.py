@@ -206,6 +206,9 @@ class Label(Kind):
 class Condition(Kind):
     """The kind of an `Uncertain` that is 1 where it holds, 0 where not, and NaN where unknown."""
 
+    grounds: tuple[tuple[str, str], ...] = ()
+    """Numbers of the same stream that a message shows in its place, each with its wording."""
+
 
 Kinds = Mapping[str, Kind]
 

@@ -179,8 +179,11 @@ class _Compiler:
             term = replace(
                 term, text=f"raw({name})", evaluate=partial(_reading, stream, variable, kind)
             )
-        if isinstance(kind, Condition):
+        if isinstance(kind, Condition) and not kind.grounds:
             self.measures.append(Measure(term, f"{name} {{}}"))
+        for ground, wording in kind.grounds if isinstance(kind, Condition) else ():
+            number = self._variable(f"{stream}.{ground}", scale)
+            self.measures.append(Measure(number, wording, number.unit))
         if not isinstance(kind, Number):
             return term
         if kind.absent:

@@ -49,6 +49,7 @@ def line(event: Event, output_format: str) -> str:
     if output_format == "json":
         return printable(event.json_line())
     state = "FIRING" if event.state == "firing" else "resolved"
+    state = "notice" if event.key.is_notice else state
     columns = f"{iso_time(event.time_s)}  {state:8}  {event.severity:8}"
     named = event.message.startswith(f"{event.alert}:")
     message = event.message if named else f"{event.alert}: {event.message}"

@@ -81,7 +81,7 @@ class Anchorage:
         self._recent, self.log_odds = [], -MOST_LOG_ODDS
 
     def _sound(self, depth_m: float) -> None:
-        """Keep the least depth: a falling tide lengthens the reach, and the anchor may be shoaler."""
+        """Keep the least depth: the tide may fall, and the anchor may lie in shallower water."""
         if depth_m > 0 and not depth_m >= self.tackle.depth_m:
             self.tackle = replace(self.tackle, depth_m=depth_m)
 
@@ -93,7 +93,8 @@ class Anchorage:
             if len(three) == 3:
                 distances_m = tuple(abs(each.place_m - self._likeliest_m) for each in three)
                 rough_m = roughness_m(tuple(each.time_s for each in three), distances_m)
-                return self._scatter.learn(step_s, rough_m)
+                self._scatter.learn(step_s, rough_m)
+                return
 
     def _test(self, sample: Sample, step_s: float) -> None:
         """Shiryaev's test for a change, on how well error explains her being beyond reach."""
@@ -167,7 +168,7 @@ class Anchorage:
     @classmethod
     def restored(cls, saved: Mapping[str, Any]) -> "Anchorage":
         self = cls(Tackle(**saved["tackle"]), Drop(**saved["drop"]), saved["start_s"])
-        swing = {name: np.array(x) if np.ndim(x) else x for name, x in saved["swing"].items()}
+        swing: Any = {k: np.array(x) if np.ndim(x) else x for k, x in saved["swing"].items()}
         self._swing, self._scatter = Swing(**swing), Scatter(**saved["scatter"])
         self._recent, self._heading = unpacked(saved["recent"]), complex(*saved["heading"])
         self._learnt_s, self._mark_scale_m = saved["learnt_s"], saved["mark_scale_m"]

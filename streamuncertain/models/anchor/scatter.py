@@ -1,4 +1,4 @@
-"""Learns a receiver's error from the one motion that an anchored boat hardly has: along her cable."""
+"""Learns a receiver's error along the cable, where an anchored boat hardly moves."""
 
 import math
 from dataclasses import dataclass

@@ -6,8 +6,9 @@ from typing import Any
 
 from streamuncertain.models.anchor.samples import Sample
 
+SHORTEST_CABLE_M, LONGEST_CABLE_M = 2.0, 1000.0
 LONG_SCOPE = 7.0
-"""Cable for each metre of depth, where the depth is unknown. Most boats have less, so reach less."""
+"""Cable for each metre of depth, where the depth is unknown. Most boats let out less."""
 SHORTEST_SCOPE = 2.0
 """No anchor holds on less, so a greater depth is that of somewhere else."""
 

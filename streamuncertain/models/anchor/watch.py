@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from streamuncertain.models.anchor.anchorage import Anchorage
 from streamuncertain.models.anchor.drop import Drop
@@ -52,12 +54,16 @@ class Outlook(NamedTuple):
     r95_m: float = math.nan
     reach_m: float = math.nan
 
+    @property
+    def place_text(self) -> str:
+        return f"{self.lat:.6f}, {self.lon:.6f} (±{self.r95_m:.0f} m)"
+
 
 class AnchorWatch:
-    """Takes fixes and the crew's orders. `rigged` is the tackle that a new anchoring starts with."""
+    """Takes fixes and the crew's orders. `rigged` is the tackle of each new anchoring."""
 
     def __init__(self, rigged: Tackle) -> None:
-        self.rigged = rigged
+        self.rigged, self.cable_m = rigged, rigged.cable_m
         self.phase = Phase.FINDING
         self.anchorage: Anchorage | None = None
         self.outlook = Outlook()
@@ -98,29 +104,35 @@ class AnchorWatch:
         self._anchor(Plane.about(*lat_lon), drop, cable_m)
 
     def veer(self, cable_m: float) -> None:
-        assert self.anchorage
-        self.anchorage.veer(cable_m)
-        self._look()
+        self.cable_m = cable_m
+        if self.anchorage:
+            self.anchorage.veer(cable_m)
+            self._look()
 
     def weigh(self) -> None:
         self._lift(Phase.WEIGHED)
+        self.cable_m = self.rigged.cable_m
 
     def find(self) -> None:
         """Look for the anchor by the swing. The time that she has already lain still counts."""
         if self.phase == Phase.WEIGHED:
             self.phase = Phase.FINDING
 
-    def acknowledge(self) -> None:
-        """The crew knows of the drag so far, and is to hear again if it goes on."""
-        if self.outlook.dragging > 0.5:
-            self._acknowledged_m = self._distance_m
+    def acknowledge(self, is_snooze: bool = False) -> None:
+        """The crew knows of the drag so far. Unless they chose a time, they hear if it goes on."""
+        is_wanted = self.outlook.dragging > 0.5 and not is_snooze
+        self._acknowledged_m = self._distance_m if is_wanted else math.nan
+
+    @property
+    def _tackle(self) -> Tackle:
+        return replace(self.rigged, cable_m=self.cable_m)
 
     def _anchor(
         self, plane: Plane, drop: Drop, cable_m: float | None, heading: complex = 0j
     ) -> None:
         self._lift(Phase.WATCHING)
-        tackle = replace(self.rigged, cable_m=cable_m or self.rigged.cable_m)
-        self._plane, self.anchorage = plane, Anchorage(tackle, drop, self._clock_s, heading)
+        self.cable_m = cable_m or self.rigged.cable_m
+        self._plane, self.anchorage = plane, Anchorage(self._tackle, drop, self._clock_s, heading)
         self._look()
 
     def _lift(self, phase: Phase) -> None:
@@ -130,7 +142,7 @@ class AnchorWatch:
 
     def _wait(self, sample: Sample) -> News | None:
         lasted_s = self._stay.lasted_s
-        if not self._stay.follow(sample, self.rigged.reach_m):
+        if not self._stay.follow(sample, self._tackle.reach_m):
             self._plane, self._stay = None, Stay()
         elif self.phase == Phase.FINDING and self._stay.lasted_s >= LYING_S:
             self._find_from_stay()
@@ -145,8 +157,8 @@ class AnchorWatch:
         middle_m = mean_place_m(lying)
         plane = Plane.about(*self._plane.lat_lon(middle_m))
         self._lift(Phase.WATCHING)
-        drop = Drop(1.1 * self.rigged.reach_m + 15)
-        self._plane, self.anchorage = plane, Anchorage(self.rigged, drop, lying[0].time_s)
+        drop = Drop(1.1 * self._tackle.reach_m + 15)
+        self._plane, self.anchorage = plane, Anchorage(self._tackle, drop, lying[0].time_s)
         for sample in lying:
             self.anchorage.follow(sample._replace(place_m=sample.place_m - middle_m))
         self._look()
@@ -180,16 +192,25 @@ class AnchorWatch:
             "clock_s": self._clock_s,
             "sampled_s": self._sampled_s,
             "unsampled": list(self._unsampled),
+            "cable_m": self.cable_m,
+            "rigged": astuple(self.rigged),
+            "distance_m": self._distance_m,
             "acknowledged_m": self._acknowledged_m,
         }
 
     def restore(self, saved: Mapping[str, Any]) -> None:
+        """Tackle that has been rigged otherwise since then applies to the anchor that is down."""
         self.phase, self._clock_s = Phase(saved["phase"]), saved["clock_s"]
         self._plane = saved["plane"] and Plane(*saved["plane"])
         self._stay = Stay(unpacked(saved["stay"][0]), saved["stay"][1])
         self._sampled_s = saved["sampled_s"]
         self._unsampled = [BoatFix(*fix) for fix in saved["unsampled"]]
-        self._acknowledged_m = saved["acknowledged_m"]
+        self._distance_m, self._acknowledged_m = saved["distance_m"], saved["acknowledged_m"]
+        if saved["rigged"][0] == self.rigged.cable_m:
+            self.cable_m = saved["cable_m"]
         if saved["anchorage"]:
             self.anchorage = Anchorage.restored(saved["anchorage"])
+            if not np.array_equal(saved["rigged"], astuple(self.rigged), equal_nan=True):
+                self.anchorage.veer(self.cable_m)
+                self.anchorage.tackle = self._tackle
             self._look()

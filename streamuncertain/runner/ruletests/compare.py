@@ -65,6 +65,10 @@ def compare(
         )
         came = f"came at {iso_time(unmatched.pop(nearest).time_s)}, {off} {word}"
         lines.append((time_s, f"{word:7}  {text}: {came} (±{allowed_s(expected):.3g} s allowed)"))
+    for number, place in list(kept.items()):
+        if wrong := _unlike(case.expect[place], events[number]):
+            lines.append((events[number].time_s, f"wrong    {_described(events[number])}: {wrong}"))
+            del kept[number]
     for event in unmatched.values():
         lines.append((event.time_s, f"extra    {_described(event)}"))
 
@@ -76,6 +80,14 @@ def compare(
 def _alike(expected: Expected, event: Event) -> bool:
     same = (expected.alert, expected.state) == (event.alert, event.state)
     return same and expected.device in (None, event.device)
+
+
+def _unlike(expected: Expected, event: Event) -> str:
+    if expected.severity not in (None, event.severity):
+        return f"it is {event.severity}, not {expected.severity}"
+    if expected.message and expected.message not in event.message:
+        return f"its message lacks {expected.message!r}"
+    return ""
 
 
 def _breaches(
@@ -94,6 +106,8 @@ def _breaches(
         yield f"void     a silence ends at {iso_time(until_s)}, before it begins"
     firing: dict[tuple[str, str], Event] = {}
     for event in events:
+        if event.key.is_notice and (event.time_s < begin_s or not silence.alert):
+            continue  # It is no alarm, and it does not last.
         if silence.alert in (None, event.alert) and silence.device in (None, event.device):
             if event.state == "firing" and event.time_s <= until_s:
                 firing[event.alert, event.device] = event

@@ -2,16 +2,17 @@
 
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from streamuncertain import units
-from streamuncertain.alerts.event import State
+from streamuncertain.alerts.event import Severity, State
 from streamuncertain.config.document import Document
 from streamuncertain.config.validation import validate
+from streamuncertain.engine.commands import Command, parse_command
 from streamuncertain.errors import InputError
-from streamuncertain.settings import Duration, ExistingFile, Settings
+from streamuncertain.settings import Duration, ExistingFile, Length, Settings
 
 
 class Moment(NamedTuple):
@@ -49,6 +50,8 @@ class Expected(Settings):
     alert: str = Field(description="Its name, such as `dragging` or `gps.stale`.")
     state: State = Field("firing", description="Whether it fires or resolves.")
     device: str | None = Field(None, description="By default, any.")
+    severity: Severity | None = Field(None, description="By default, any.")
+    message: str | None = Field(None, description="Words that its message must hold.")
     within: Duration | None = Field(None, description="Replaces the file's `tolerance`.")
 
 
@@ -72,6 +75,38 @@ class Reading(Settings):
     device: str | None = Field(None, description="For a source that has many.")
 
 
+class Order(Settings):
+    """A command, as if it were typed at that time. The test fails if it is refused."""
+
+    time: When = Field(description="A date and time, or a duration since the first record.")
+    do: Literal["mark", "veer", "arm", "disarm", "ack"] = Field(description="The command.")
+    name: str | None = Field(None, description="The anchor, circle or alert, if there are several.")
+    cable: Length | None = Field(None, description="For `mark` and `veer`.")
+    radius: Length | None = Field(None, description="For `mark`.")
+    at: str | None = Field(None, description="For `mark`: a latitude and longitude.")
+    bearing: float | None = Field(None, description="For `mark`, in degrees.")
+    distance: Length | None = Field(None, description="For `mark`, with `bearing`.")
+
+    @model_validator(mode="after")
+    def _check_command(self) -> "Order":
+        assert self.command
+        return self
+
+    @property
+    def command(self) -> Command:
+        given = {
+            {"mark": "zone", "ack": "alert"}.get(self.do, "name"): self.name,
+            "cable_m": self.cable,
+            "radius_m": self.radius,
+            "at": self.at,
+            "bearing_deg": self.bearing,
+            "distance_m": self.distance,
+        }
+        return parse_command(
+            {"command": self.do} | {k: v for k, v in given.items() if v is not None}
+        )
+
+
 class Case(Settings):
     """One replay. Any event that is not listed under `expect` fails it."""
 
@@ -80,6 +115,9 @@ class Case(Settings):
         [], description="Each `LOG` or `SOURCE=LOG`, relative to this file. A name may hold `*`."
     )
     readings: dict[str, list[Reading]] = Field({}, description="In place of logs, by source.")
+    commands: Annotated[list[Order], _MAY_BE_BLANK] = Field(
+        [], description="Marks and other commands, each at its time."
+    )
     expect: Annotated[list[Expected], _MAY_BE_BLANK] = Field(
         [], description="All the events that must come."
     )

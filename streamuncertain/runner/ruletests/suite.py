@@ -18,6 +18,7 @@ from streamuncertain.runner.merge import merged
 from streamuncertain.runner.replay import replay
 from streamuncertain.runner.ruletests.compare import Comparison, compare
 from streamuncertain.runner.ruletests.inline import inline_readings
+from streamuncertain.runner.ruletests.orders import with_orders
 from streamuncertain.runner.ruletests.spec import Case, read_tests
 
 
@@ -28,10 +29,11 @@ class Result:
     comparison: Comparison
     took_s: float
     has_many_devices: bool
+    refusals: list[str]
 
     @property
     def failures(self) -> list[str]:
-        return self.comparison.differences + self.comparison.broken_silences
+        return self.refusals + self.comparison.differences + self.comparison.broken_silences
 
 
 def run_tests(path: Path) -> list[Result]:
@@ -43,9 +45,10 @@ def run_tests(path: Path) -> list[Result]:
     results = []
     for case, feed in zip(tests.tests, feeds, strict=True):
         began = time.perf_counter()
-        events, first_record_s, devices = _replay(plan, feed)
+        events, first_record_s, devices, refusals = _replay(plan, feed, case)
         comparison = compare(case, events, case.start_s(first_record_s), tests.tolerance, devices)
-        results.append(Result(path, case, comparison, time.perf_counter() - began, many))
+        took_s = time.perf_counter() - began
+        results.append(Result(path, case, comparison, took_s, many, refusals))
     return results
 
 
@@ -53,6 +56,7 @@ def _prepare(plan: Plan, document: Document, place: int, case: Case) -> Iterable
     """Checks names too, for a misspelt alert would be silent for ever, and so pass."""
     known = [*plan.rules, *(f"{name}.unknown" for name in plan.rules), "pipeline.gap"]
     known += [f"{name}.{kind}" for name in plan.sources for kind in ("stale", "full")]
+    known += [f"{name}.{kind}" for name in plan.stages for kind in ("found", "unwatched")]
     for number, silence in enumerate(case.silence):
         if silence.alert and silence.alert not in known:
             keys = ("tests", place, "silence", number, "alert")
@@ -69,8 +73,12 @@ def _prepare(plan: Plan, document: Document, place: int, case: Case) -> Iterable
     return merged(logs, {name: Counter() for name in plan.sources})
 
 
-def _replay(plan: Plan, feed: Iterable[Run]) -> tuple[list[Event], float, set[str]]:
-    """The events, the time of the first record, and the devices that an event could name."""
+def _replay(
+    plan: Plan, feed: Iterable[Run], case: Case
+) -> tuple[list[Event], float, set[str], list[str]]:
+    """The events, the first record's time, the devices that an event could name, and refusals."""
+    refusals: list[str] = []
+    unsent = [order.command for order in case.commands]
     events: list[Event] = []
     firsts_s: list[float] = []
     devices = {plan.stream_of(rule).device for rule in plan.rules.values()}.union(plan.sources)
@@ -79,8 +87,13 @@ def _replay(plan: Plan, feed: Iterable[Run]) -> tuple[list[Event], float, set[st
         events.extend(judgement.outcome.events)
         for readings in judgement.frame.arrivals.readings.values():
             devices.update(readings.device or ())
+        if (command := judgement.frame.arrivals.command) in unsent:
+            unsent.remove(command)
+            if judgement.reply and not judgement.reply.ok:
+                refusals.append(f"refused  {command.command}: {judgement.reply.text}")
         if not firsts_s:
             firsts_s.extend(each.time_s[0] for each in judgement.frame.arrivals.readings.values())
 
-    replay(plan, feed, [observe])
-    return events, min(firsts_s, default=0.0), devices
+    replay(plan, with_orders(feed, case), [observe])
+    refusals += (f"unsent   {each.command}: it comes after the last reading" for each in unsent)
+    return events, min(firsts_s, default=0.0), devices, refusals
