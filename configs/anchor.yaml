@@ -7,6 +7,8 @@
 #   streamuncertain mark anchor.yaml      as you let go, for an earlier alarm
 #   streamuncertain disarm anchor.yaml    as you weigh
 
+# time_zone: Europe/London      # for the times in messages; by default, UTC
+
 sources:
   gps:
     driver: nmea
@@ -24,6 +26,7 @@ alerts:
     when: anchorage.dragging
     severity: critical
     repeat: 2 min               # until it resolves, or you run: streamuncertain ack anchor.yaml
+    message: "Dragging at {time}: {measured}. {gps.position:map}"
 
 sinks:
   console: {use: console}

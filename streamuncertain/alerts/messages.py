@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from streamuncertain.errors import InputError
 from streamuncertain.models.position import Position
 from streamuncertain.pipeline.stage import Scope
 from streamuncertain.pipeline.summaries import spread
-from streamuncertain.pipeline.values import Category, Number, Value
+from streamuncertain.pipeline.values import Category, Number, Place, Value
 from streamuncertain.rules import Expression, compile_expression
 from streamuncertain.rules.terms import Batches
 
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}")
-_BUILT_IN = ("alert", "device", "probability", "measured")
+_BUILT_IN = ("alert", "device", "probability", "measured", "time")
+_MAP = "https://www.openstreetmap.org/?mlat={lat:.5f}&mlon={lon:.5f}&zoom=17"
 _DRAWS = 256
 
 
@@ -26,17 +28,29 @@ _DRAWS = 256
 class _Field:
     expression: Expression
     unit: units.Unit | None
+    is_link: bool = False
 
 
 class Wording:
-    """The messages of one rule. A template is filled in one pass, so devices' text stays text."""
+    """The messages of one rule. A template is filled in one pass, so devices' text stays text.
+
+    It may show the streams that the rule reads, and the `sources` behind those.
+    """
 
     def __init__(
-        self, name: str, condition: Expression, template: str | None, scope: Scope
+        self,
+        name: str,
+        condition: Expression,
+        template: str | None,
+        scope: Scope,
+        sources: Iterable[str] = (),
+        time_zone: tzinfo | None = None,
     ) -> None:
+        self._time_zone = time_zone or UTC
+        readable = list(dict.fromkeys([*condition.streams, *sources]))
         self._name, self._condition, self._template = name, condition, template
         self._fields = {
-            match[0]: _field(match[1], match[2], condition, scope)
+            match[0]: _field(match[1], match[2], readable, scope)
             for match in _FIELD.finditer(template or "")
             if match[1] is not None and match[1].strip() not in _BUILT_IN
         }
@@ -60,12 +74,14 @@ class Wording:
     def verdict(self, measured: str, probability: float) -> str:
         return f"{measured}, {percentage(probability)} {self._condition.claim}"
 
-    def firing(self, batches: Batches, row: int, measured: str, device: str, chance: float) -> str:
+    def firing(
+        self, batches: Batches, row: int, measured: str, device: str, chance: float, time_s: float
+    ) -> str:
         if self._template is None:
             return f"{self._name}: {self.verdict(measured, chance)}"
-        known = dict(
-            zip(_BUILT_IN, (self._name, device, percentage(chance), measured), strict=True)
-        )
+        time = f"{datetime.fromtimestamp(time_s, self._time_zone):%H:%M %Z}"
+        texts = self._name, device, percentage(chance), measured, time
+        known = dict(zip(_BUILT_IN, texts, strict=True))
         one = {name: batch[np.array([row])] for name, batch in batches.items()}
 
         def fill(match: re.Match[str]) -> str:
@@ -73,6 +89,8 @@ class Wording:
                 return match[0][0]
             if not (field := self._fields.get(match[0])):
                 return known[match[1].strip()]
+            if field.is_link:
+                return _map_link(field.expression.evaluate(one))
             kind = field.expression.kind
             is_level = isinstance(kind, Number) and not kind.is_difference
             offset = field.unit.offset if field.unit and is_level else 0.0
@@ -88,20 +106,27 @@ def percentage(probability: float) -> str:
     return "<1%" if probability < 0.01 else f"{probability:.0%}"
 
 
-def _field(text: str, symbol: str | None, condition: Expression, scope: Scope) -> _Field:
+def _field(text: str, symbol: str | None, readable: Sequence[str], scope: Scope) -> _Field:
     expression = compile_expression(text, scope)
     if not expression.streams:
         raise InputError(f"{{{text}}} names no variable.", "For a plain brace, write two.")
-    if foreign := [name for name in expression.streams if name not in condition.streams]:
-        remedy = f"A message can show the variables of {' and '.join(condition.streams)}."
+    if foreign := [name for name in expression.streams if name not in readable]:
+        remedy = f"A message can show the variables of {' and '.join(readable)}."
         raise InputError(f"{{{text}}} reads {foreign[0]}, which the rule does not.", remedy)
     if not isinstance(expression.kind, Number):
-        return _Field(expression, None)
+        is_link = isinstance(expression.kind, Place) and (symbol or "").strip() == "map"
+        return _Field(expression, None, is_link)
     unit = units.parse_unit(symbol.strip()) if symbol else expression.kind.unit
     if unit.dimension != expression.kind.unit.dimension:
         remedy = f"Use a unit such as {expression.kind.unit.symbol}."
         raise InputError(f"{expression.term}, and cannot be shown in {symbol}.", remedy)
     return _Field(expression, unit)
+
+
+def _map_link(position: Value) -> str:
+    assert isinstance(position, Position)
+    lat, lon = position.lat[0], position.lon[0]
+    return "unknown" if math.isnan(lat) else _MAP.format(lat=lat, lon=lon)
 
 
 def _shown(value: Value, unit: units.Unit | None, offset: float) -> Sequence[tuple[str, str]]:

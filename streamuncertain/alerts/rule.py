@@ -41,7 +41,8 @@ class Alert(Settings):
     message: str | None = Field(
         None,
         description="Replaces the message on firing. `{gps.speed:kn}` is a value in a unit; "
-        "`{alert}`, `{device}`, `{probability}` and `{measured}` are also known.",
+        "`{gps.position:map}` is a link to a map; `{alert}`, `{device}`, `{time}`, "
+        "`{probability}` and `{measured}` are also known.",
     )
 
     @model_validator(mode="after")

@@ -185,7 +185,7 @@ class RuleWatch:
                 cause = "a probe that used to vary keeps repeating one value, and may be stuck"
             return f"{key.name}: {cause}"
         if change.transition == Transition.FIRED:
-            return wording.firing(seen, place, measured, key.device, chance)
+            return wording.firing(seen, place, measured, key.device, chance, change.time_s)
         message = f"{key.name}: {wording.verdict(measured, chance)}"
         if change.transition == Transition.BECAME_UNKNOWN:
             needed = percentage(rule.settings.probability)

@@ -179,7 +179,10 @@ class _Loader:
             if isinstance(variable.kind, Number) and (why := variable.kind.always_absent):
                 log.warning("%s can never fire on %s, since %s.", name, variable.text, why)
         with checking(document, *keys, "message"):
-            wording = Wording(name, condition, alert.message, self._scope)
+            sources = sorted(
+                set[str]().union(*(self._streams[s].sources for s in condition.streams))
+            )
+            wording = Wording(name, condition, alert.message, self._scope, sources, self._time_zone)
             unplaced = [zone for zone in condition.zones if not self._zones[zone].outline()]
             behind = self._grounds.behind(condition.variables)
             readings = [variable for variable in behind if variable[0] in self._sources]

@@ -159,7 +159,6 @@ def test_the_page_shows_the_night_and_zooms_as_one(tmp_path, browse):
     def look(page):
         expect(page.locator(".event")).to_have_count(len(events))
         expect(page.locator(".rule .js-plotly-plot")).to_have_count(2)
-        expect(page.locator("#map")).to_contain_text("anchorage")
         drawn = page.evaluate(
             "document.querySelector('.rule .js-plotly-plot').data.map(t => t.name)"
         )

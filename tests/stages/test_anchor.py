@@ -1,6 +1,7 @@
 """The anchor stage and its commands, through the whole pipeline."""
 
 import json
+from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 import pytest
@@ -235,3 +236,15 @@ def test_a_rule_test_can_mark_and_checks_the_words_and_the_severity(tmp_path):
         result = cli("test", write(tmp_path, "yard.test.yaml", text.replace(old, new)))
         assert result.exit_code == bool(complaint)
         assert complaint in result.output
+
+
+def test_a_message_has_the_local_time_and_a_link_with_no_space(tmp_path):
+    message = "message: '{time} {gps.position:map} geo:{gps.position}', severity"
+    boat = Boat(tmp_path, "time_zone: Europe/Oslo" + CONFIG.replace("severity", message))
+    boat.anchor()
+    boat.go(-100j, 200)
+    time, zone, link, place = boat.events[0].message.split()
+    assert (time, zone) == (f"14:{(boat.events[0].time_s - NOON_S) // 60:.0f}", "CEST")
+    query = dict(parse_qsl(urlsplit(link).query))
+    assert place == f"geo:{query['mlat']},{query['mlon']}"
+    assert float(query["mlat"]) == pytest.approx(48.0994, abs=3e-4)
