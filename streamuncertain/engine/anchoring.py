@@ -57,6 +57,8 @@ class RunningAnchor:
         if batch := frame.batches.get(self._input):
             frame = self._follow(frame, batch, step)
             times_s = {news: float(batch.records.clock_s[row]) for row, news, _ in step.news}
+        if frame.arrivals.gap:
+            self._latest.forget()
         try:
             text = self._obey(frame, watch)
         except InputError as error:

@@ -52,6 +52,10 @@ class LatestFix:
         self.clock_s = float(batch.records.clock_s[row])
         return row
 
+    def forget(self) -> None:
+        """After a gap: the pipeline's clock stood still, so it does not show the fix's age."""
+        self.fix = None
+
     def fit_for(self, size_m: float, now_s: float) -> Fix:
         remedy = "Wait for a good fix and retry, or give the place with --at."
         if self.fix is None:
@@ -84,9 +88,12 @@ class Marks:
                 radius_m = state["radius_m"] if holds else circle.radius_m
                 self._place(name, Fix(*(state[each] for each in Fix._fields)), radius_m)
 
-    def observe(self, batches: Mapping[str, Batch]) -> None:
-        for name in batches.keys() & self._latest:
-            self._latest[name].observe(batches[name])
+    def observe(self, batches: Mapping[str, Batch], ends_in_gap: bool) -> None:
+        for name, latest in self._latest.items():
+            if ends_in_gap:
+                latest.forget()
+            elif name in batches:
+                latest.observe(batches[name])
 
     def meant_by(self, command: Mark) -> str:
         movable = self.anchors + [name for name, z in self._circles.items() if not z.placed]

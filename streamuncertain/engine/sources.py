@@ -26,7 +26,7 @@ class Sources:
             batch, news[name] = source.take(arrivals)
             if batch:
                 batches[name] = replace(batch, marks=self._marks.zones)
-        self._marks.observe(batches)
+        self._marks.observe(batches, bool(arrivals.gap))
         frame = Frame(arrivals, batches, news)
         try:
             frame = self._obey(frame)

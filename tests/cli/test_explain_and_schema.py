@@ -29,9 +29,9 @@ def test_explain_shows_each_ready_rules_graph_models_and_cost(config):
 
 
 def test_explain_reads_as_text():
-    text = cli("explain", CONFIGS / "walk.yaml", "running").stdout
-    assert "Fires when Pr > 0.95 for 5 s." in text
-    assert "gps.speed ~ student_t" in text
+    text = cli("explain", CONFIGS / "anchor.yaml", "dragging").stdout
+    assert "Fires when Pr > 0.95." in text
+    assert "anchorage.dragging ~ uniform" in text
     assert "Did you mean dragging?" in cli("explain", CONFIGS / "anchor.yaml", "drag").stderr
 
 

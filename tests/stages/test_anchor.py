@@ -9,7 +9,7 @@ import pytest
 from streamuncertain.alerts.saved import Saved, to_json
 from streamuncertain.engine.actors import Pipeline
 from streamuncertain.engine.commands import parse_command
-from streamuncertain.engine.messages import Arrivals, Start
+from streamuncertain.engine.messages import Arrivals, Gap, Start
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Readings
 from tests import fixes
@@ -52,8 +52,8 @@ class Boat:
     def lie(self, seconds, **fix):
         self.go(self.place_m, seconds, **fix)
 
-    def hear_nothing(self, seconds):
-        self._send(self.now_s + seconds, {})
+    def hear_nothing(self, seconds, **gap):
+        self._send(self.now_s + seconds, {}, **gap)
 
     def order(self, command, ok=True, **options):
         reply = self._send(self.now_s, {}, command=parse_command({"command": command, **options}))
@@ -168,6 +168,9 @@ def test_a_mark_refuses_an_old_fix_or_a_poor_one(tmp_path, config):
     boat.lie(5)
     boat.hear_nothing(22)
     assert "22 s old" in boat.order("mark", ok=False)
+    boat.lie(5)
+    boat.hear_nothing(0, gap=Gap(boat.now_s, 3600))
+    assert "no present position" in boat.order("mark", ok=False)
     boat.lie(5, hdop=50.0)
     assert "too poor" in boat.order("mark", ok=False)
     assert "48.100000, 11.500000" in boat.order("mark", at="48°06.000'N 011°30.000'E")
