@@ -1,4 +1,6 @@
-"""How times are written: ISO 8601 in UTC, to the millisecond."""
+"""How times are written: ISO 8601 in UTC, to the millisecond, or for people in their own zone."""
+
+from datetime import datetime, tzinfo
 
 import numpy as np
 
@@ -14,6 +16,13 @@ def iso_times(time_s: Floats) -> list[str]:
 
 def iso_time(time_s: float) -> str:
     return iso_times(np.array([time_s]))[0]
+
+
+def local_time(time_s: float, zone: tzinfo | None) -> str:
+    """As in "2026-05-01 03:41:07 BST"; with no zone, as `iso_time`."""
+    if zone is None:
+        return iso_time(time_s)
+    return f"{datetime.fromtimestamp(time_s, zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def spoken_duration(span_s: float) -> str:

@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 
 from streamuncertain.cli.main import main
-from tests.conftest import free_port, wait_until
+from tests.conftest import free_port, program, wait_until
 from tests.devices import Device
 from tests.nmea_text import gga, rmc
 from tests.pipelines import cli
@@ -71,7 +71,10 @@ class Reader(ExitStack):
         self._setenv("PHONE_URL", f"ntfy://{here}/phone")
         self._setenv("OFFICE_URL", f"http://{here}/office")
         self._setenv("HEARTBEAT_URL", f"http://{here}/beat")
-        self._setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+        player = Path("mute", "afplay").absolute()
+        player.parent.mkdir()
+        player.symlink_to(program("true"))
+        self._setenv("PATH", os.pathsep.join(map(str, (BIN, player.parent, os.environ["PATH"]))))
         for name in ("monday", "moored", "night"):
             Path(f"{name}.nmea").write_bytes(b"".join(fix(each, MOORED) for each in range(100)))
 
@@ -104,6 +107,10 @@ class Reader(ExitStack):
                 self._simulate(*arguments)
             case ["streamuncertain", "mark", config, *arguments]:
                 return 0, self._mark(config, *arguments)
+            case ["streamuncertain", "veer" | "status" | "disarm" as name, config, *arguments]:
+                if self._config != config:
+                    self._run(config)
+                return 0, self._ask(name, config, *arguments)
             case ["streamuncertain", "ack", config, *arguments]:
                 self._mark(config)
                 self._minutes = ADRIFT

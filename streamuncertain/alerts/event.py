@@ -29,6 +29,10 @@ class AlertKind(StrEnum):
     UNWATCHED = "unwatched"
 
 
+NOTICES = AlertKind.FOUND, AlertKind.UNWATCHED
+"""A stage's news, which is said once: it neither stays firing nor resolves."""
+
+
 class AlertKey(NamedTuple):
     """One alert, which fires and resolves on its own. `rule` is a rule, a source or `PIPELINE`."""
 
@@ -48,8 +52,7 @@ class AlertKey(NamedTuple):
 
     @property
     def is_notice(self) -> bool:
-        """A stage's news, which is said once: it neither stays firing nor resolves."""
-        return self.kind in (AlertKind.FOUND, AlertKind.UNWATCHED)
+        return self.kind in NOTICES
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,11 @@ class Event:
     def key(self) -> AlertKey:
         rule, _, kind = self.alert.partition(".")
         return AlertKey(rule, AlertKind(kind), self.device, self.zone)
+
+    @property
+    def is_notice(self) -> bool:
+        """A test or a heartbeat has no `key` to ask."""
+        return self.alert.partition(".")[2] in NOTICES
 
     def as_json(self) -> dict[str, Any]:
         rest = {name: value for name, value in vars(self).items() if name not in ("id", "time_s")}

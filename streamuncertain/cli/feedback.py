@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import tzinfo
 from functools import cache
 from logging.handlers import QueueHandler, QueueListener
 from queue import SimpleQueue
@@ -22,10 +23,10 @@ MOST_UNPRINTED = 10_000
 log = logging.getLogger("streamuncertain")
 
 
-def print_events(output_format: str) -> Observer:
+def print_events(output_format: str, zone: tzinfo | None = None) -> Observer:
     def observe(judgement: Judgement) -> None:
         if events := judgement.outcome.events:
-            print("\n".join(line(event, output_format) for event in events), flush=True)
+            print("\n".join(line(event, output_format, zone) for event in events), flush=True)
 
     return observe
 

@@ -57,7 +57,7 @@ def command(
     tally = Tally(plan)
     with ExitStack() as stack:
         feed = stack.enter_context(read_ahead(Logs(plan, logs)))
-        observers: list[Observer] = [print_events(output_format), tally]
+        observers: list[Observer] = [print_events(output_format, plan.time_zone), tally]
         if report:
             from streamuncertain.report.report import open_report
 

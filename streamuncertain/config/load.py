@@ -97,7 +97,7 @@ class _Loader:
             self._streams,
             self._zones,
             rules,
-            sinks or {"console": find_plugin(Sink, "console")()},
+            sinks or {"console": find_plugin(Sink, "console")().in_time_zone(self._time_zone)},
             has_own_sinks=bool(sinks),
             stage_fingerprints={name: self._grounds.of_stage(name) for name in self._stages},
             time_zone=self._time_zone,
@@ -214,7 +214,7 @@ class _Loader:
             if sink := validate_plugin(self._document, Sink, "use", data, "sinks", name):
                 with checking(self._document, "sinks", name):
                     sink.check(alerts)
-                    sinks[name] = sink
+                    sinks[name] = sink.in_time_zone(self._time_zone)
         return sinks
 
 

@@ -11,6 +11,7 @@ from streamuncertain.engine.actors import Pipeline
 from streamuncertain.engine.commands import parse_command
 from streamuncertain.engine.messages import Arrivals, Gap, Start
 from streamuncertain.errors import InputError
+from streamuncertain.examples import REPLAY
 from streamuncertain.pipeline.driver import Readings
 from tests import fixes
 from tests.pipelines import NOON_S, cli, plan_of, write
@@ -126,8 +127,11 @@ def test_after_weighing_the_gps_may_be_switched_off_but_not_once_armed_again(tmp
     assert boat.news() == [("gps.stale", "resolved", "critical"), ("gps.stale", "firing", "info")]
 
 
-@pytest.mark.parametrize(("snooze", "again"), [({}, [FIRES]), ({"for_s": 600}, [])])
-def test_an_acknowledged_drag_fires_again_only_if_it_goes_on(tmp_path, snooze, again):
+@pytest.mark.parametrize(
+    ("snooze", "to_m", "again"),
+    [({}, -110j, [FIRES]), ({}, 55 - 60j, [FIRES]), ({"for_s": 600}, -150j, [])],
+)
+def test_an_acknowledged_drag_fires_again_only_if_it_goes_on(tmp_path, snooze, to_m, again):
     boat = Boat(tmp_path)
     boat.anchor()
     boat.go(-80j, 170)
@@ -135,7 +139,7 @@ def test_an_acknowledged_drag_fires_again_only_if_it_goes_on(tmp_path, snooze, a
     boat.lie(300)
     assert boat.news() == [FIRES]
     boat.restart()
-    boat.go(-150j, 350)
+    boat.go(to_m, 350)
     assert boat.news() == again
 
 
@@ -251,3 +255,10 @@ def test_a_message_has_the_local_time_and_a_link_with_no_space(tmp_path):
     query = dict(parse_qsl(urlsplit(link).query))
     assert place == f"geo:{query['mlat']},{query['mlon']}"
     assert float(query["mlat"]) == pytest.approx(48.0994, abs=3e-4)
+
+
+def test_lines_for_people_have_the_local_time_and_json_has_utc(tmp_path):
+    config = write(tmp_path, "boat.yaml", "time_zone: America/Halifax" + CONFIG)
+    night = REPLAY / "anchor.nmea.gz"
+    assert cli("replay", config, night).stdout.startswith("2026-04-30 21:10:00 ADT  notice")
+    assert '"2026-05-01T00:10:00Z"' in cli("replay", config, night, "--format", "json").stdout

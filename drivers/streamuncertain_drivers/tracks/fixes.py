@@ -1,6 +1,5 @@
 """The parts of a fix: what tables, GPX and JSON call them, and the checks that they must pass."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamuncertain import units
+from streamuncertain import coordinates, units
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.models.earth import Ground, length
@@ -35,11 +34,6 @@ _VOID = {"0", "00", "v", "no", "none", "nofix", "false", "invalid", "void", "est
 _FROM_MASTS = {"network", "nlp", "cell", "gsm", "lbs"}
 _MAST_ACCURACY_M = 1000.0
 """For a fix that a phone took from the network, and whose accuracy it does not state."""
-_PART = r"(?<!\d)(\d+(?:[.,]\d+)?)"
-# 47°36'12.5"N, or W 122 20.5
-_DEGREES = re.compile(
-    rf"""([-NSEW]?) ?{_PART}[°º\ufffd ]*(?:{_PART}['′’ ]*(?:{_PART}["″”' ]*)?)?([NSEW]?)"""
-)
 
 
 class Part(NamedTuple):
@@ -69,7 +63,7 @@ class Part(NamedTuple):
         values = numbers.parse_numbers(cells, self.decimal, unit) * unit.scale
         if self.role in ("lat", "lon"):
             for row in np.flatnonzero(np.isnan(values)).tolist():
-                values[row] = _degrees(str(cells[row]))
+                values[row] = coordinates.degrees(str(cells[row]))
         if self.has_minutes:
             degrees, minutes = np.divmod(np.abs(values), 100)
             values = np.where(minutes < 60, np.copysign(degrees + minutes / 60, values), np.nan)
@@ -149,16 +143,3 @@ def check_speed_unit(readings: Readings, parts: Iterable[Part], options: TrackOp
 @lru_cache
 def _usual_unit(role: Role) -> units.Unit:
     return units.si_unit(_ROLES[role][1])
-
-
-def _degrees(cell: str) -> float:
-    match = _DEGREES.fullmatch(cell.strip().upper()) if len(cell) < 40 else None
-    if not match:
-        return math.nan
-    degrees, minutes, seconds = (
-        float((part or "0").replace(",", ".")) for part in match.groups()[1:4]
-    )
-    if minutes >= 60 or seconds >= 60:
-        return math.nan
-    sign = -1 if {match[1], match[5]} & {"-", "S", "W"} else 1
-    return sign * (degrees + minutes / 60 + seconds / 3600)

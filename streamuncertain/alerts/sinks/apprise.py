@@ -13,7 +13,7 @@ from streamuncertain.alerts.sinks.console import printable
 from streamuncertain.alerts.sinks.sink import Send, Sink, Undelivered
 from streamuncertain.alerts.sinks.webhook import refusal
 from streamuncertain.errors import InputError, import_extra
-from streamuncertain.times import iso_time
+from streamuncertain.times import local_time
 
 _KINDS = {"info": "info", "warning": "warning", "critical": "failure"}
 # apprise gives an HTTP status only in its log. ntfy adds two digits of its own. It matches
@@ -37,9 +37,10 @@ class Apprise(Sink):
 
     def _notify(self, event: Event) -> None:
         device = f" [{event.device}]" if event.device else ""
+        state = "" if event.is_notice else f" {event.state}"
         sent = self._service.notify(
-            title=printable(f"{event.alert} {event.state}{device}"),
-            body=f"{printable(event.message)}\n{iso_time(event.time_s)}",
+            title=printable(f"{event.alert}{state}{device}"),
+            body=f"{printable(event.message)}\n{local_time(event.time_s, self._time_zone)}",
             notify_type=_KINDS[event.severity] if event.state == "firing" else "success",
             body_format="text",  # So that it is escaped for services that take markup.
         )

@@ -6,13 +6,14 @@ import re
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import tzinfo
 from typing import Literal
 
 from pydantic import Field
 
 from streamuncertain.alerts.event import Event
 from streamuncertain.alerts.sinks.sink import Send, Sink, Undelivered
-from streamuncertain.times import iso_time
+from streamuncertain.times import local_time
 
 # What a terminal would act on: controls (the escape in "\x1b[2J"), line separators and changes of
 # writing direction.
@@ -29,7 +30,8 @@ class Console(Sink):
         yield self._send
 
     async def _send(self, event: Event) -> None:
-        await self.in_thread(lambda: self._print(line(event, self.format or "text")))
+        text = line(event, self.format or "text", self._time_zone)
+        await self.in_thread(lambda: self._print(text))
 
     def _print(self, text: str) -> None:
         """Past Python's buffer, whose lock would abort the exit if this write were blocked."""
@@ -45,12 +47,12 @@ class Console(Sink):
             raise
 
 
-def line(event: Event, output_format: str) -> str:
+def line(event: Event, output_format: str, zone: tzinfo | None = None) -> str:
     if output_format == "json":
         return printable(event.json_line())
     state = "FIRING" if event.state == "firing" else "resolved"
-    state = "notice" if event.key.is_notice else state
-    columns = f"{iso_time(event.time_s)}  {state:8}  {event.severity:8}"
+    state = "notice" if event.is_notice else state
+    columns = f"{local_time(event.time_s, zone)}  {state:8}  {event.severity:8}"
     named = event.message.startswith(f"{event.alert}:")
     message = event.message if named else f"{event.alert}: {event.message}"
     return printable(f"{columns}  {f'[{event.device}] ' if event.device else ''}{message}")

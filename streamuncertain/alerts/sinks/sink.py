@@ -4,7 +4,8 @@ import math
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager
-from typing import Annotated, ClassVar, TypeVar
+from datetime import tzinfo
+from typing import Annotated, ClassVar, Self, TypeVar
 
 import trio
 from pydantic import BeforeValidator, Field
@@ -60,6 +61,14 @@ class Sink(Plugin):
         None, ge=1, description="Notify again this often, until resolved or acknowledged."
     )
     timeout: Duration = Field(30.0, gt=0, description="How long one attempt to send may take.")
+
+    _time_zone: tzinfo | None = None
+
+    def in_time_zone(self, zone: tzinfo | None) -> Self:
+        """A copy that writes any times meant for people in this zone."""
+        copy = self.model_copy()
+        copy._time_zone = zone
+        return copy
 
     def check(self, alert_names: Collection[str]) -> None:
         """`alert_names` are the rules and each `<source>.stale`."""

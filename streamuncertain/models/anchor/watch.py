@@ -25,6 +25,7 @@ from streamuncertain.models.anchor.tackle import Tackle
 ARRIVING_S = 150.0  # The start of a stay may be the end of her approach.
 REMIND_AFTER_S = 1200.0
 FURTHER_M = 15.0  # An acknowledged drag has gone on when she is this much farther off.
+NOWHERE = complex(math.nan, math.nan)
 HOPELESS_R50_M = 50.0
 TYPED_R50_M = 3.0  # Coordinates come from some other receiver's fix.
 JUDGED_SHARE = 0.12  # Of a distance and a bearing taken by eye.
@@ -71,7 +72,7 @@ class AnchorWatch:
         self._stay = Stay()
         self._unsampled: list[BoatFix] = []
         self._clock_s, self._sampled_s = 0.0, -math.inf
-        self._distance_m, self._acknowledged_m = math.nan, math.nan
+        self._place_m, self._acknowledged_m = 0j, NOWHERE
 
     def follow(self, step_s: float, fix: BoatFix) -> News | None:
         """`step_s` is the time since the last record, which need not have held a fix."""
@@ -121,7 +122,7 @@ class AnchorWatch:
     def acknowledge(self, is_snooze: bool = False) -> None:
         """The crew knows of the drag so far. Unless they chose a time, they hear if it goes on."""
         is_wanted = self.outlook.dragging > 0.5 and not is_snooze
-        self._acknowledged_m = self._distance_m if is_wanted else math.nan
+        self._acknowledged_m = self._place_m if is_wanted else NOWHERE
 
     @property
     def _tackle(self) -> Tackle:
@@ -138,7 +139,7 @@ class AnchorWatch:
     def _lift(self, phase: Phase) -> None:
         self.phase, self.anchorage, self.outlook = phase, None, Outlook()
         self._plane, self._stay, self._unsampled = None, Stay(), []
-        self._acknowledged_m = math.nan
+        self._acknowledged_m = NOWHERE
 
     def _wait(self, sample: Sample) -> News | None:
         lasted_s = self._stay.lasted_s
@@ -167,13 +168,15 @@ class AnchorWatch:
         assert self.anchorage
         self.anchorage.follow(sample)
         self._look()
-        self._distance_m = abs(sample.place_m - self.anchorage.anchor.place_m)
+        self._place_m, anchor_m = sample.place_m, self.anchorage.anchor.place_m
+        further_m = abs(self._place_m - anchor_m) - abs(self._acknowledged_m - anchor_m)
+        has_left = abs(self._place_m - self._acknowledged_m) > self.outlook.reach_m
         if self.outlook.dragging < 0.5:
-            self._acknowledged_m = math.nan
+            self._acknowledged_m = NOWHERE
             if sample.r50_m > max(HOPELESS_R50_M, self.outlook.reach_m):
                 self.outlook = self.outlook._replace(dragging=math.nan)
-        elif self._distance_m > self._acknowledged_m + max(FURTHER_M, 2 * sample.r50_m):
-            self._acknowledged_m = math.nan
+        elif has_left or further_m > max(FURTHER_M, 2 * sample.r50_m):
+            self._acknowledged_m = NOWHERE
             return News.FURTHER
         return None
 
@@ -194,8 +197,7 @@ class AnchorWatch:
             "unsampled": list(self._unsampled),
             "cable_m": self.cable_m,
             "rigged": astuple(self.rigged),
-            "distance_m": self._distance_m,
-            "acknowledged_m": self._acknowledged_m,
+            "places_m": np.array([self._place_m, self._acknowledged_m]).view(float),
         }
 
     def restore(self, saved: Mapping[str, Any]) -> None:
@@ -205,7 +207,7 @@ class AnchorWatch:
         self._stay = Stay(unpacked(saved["stay"][0]), saved["stay"][1])
         self._sampled_s = saved["sampled_s"]
         self._unsampled = [BoatFix(*fix) for fix in saved["unsampled"]]
-        self._distance_m, self._acknowledged_m = saved["distance_m"], saved["acknowledged_m"]
+        self._place_m, self._acknowledged_m = np.array(saved["places_m"]).view(complex).tolist()
         if saved["rigged"][0] == self.rigged.cable_m:
             self.cable_m = saved["cable_m"]
         if saved["anchorage"]:
