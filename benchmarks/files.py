@@ -13,6 +13,7 @@ from benchmarks.timing import Result, best_s, call
 from streamuncertain.files import open_bytes
 from streamuncertain.pipeline.driver import Driver, Log
 from streamuncertain.times import iso_times
+from streamuncertain_drivers.mqtt import Mqtt
 from streamuncertain_drivers.nmea import Nmea
 from streamuncertain_drivers.sensor import Sensor
 from tests.nmea_text import gga, rmc
@@ -32,6 +33,7 @@ def run(seed: int) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (config := folder / "config.yaml").write_text(CONFIG)
+        yield _fleet_table(folder / "fleet.csv", rng)
         for count in (8_000, 80_000):
             logs = _write_track(folder, 20 + rng.normal(0, 1e-4, count).cumsum())
             read = {kind: count / best_s(partial(_read, Nmea(), logs[kind])) for kind in logs}
@@ -50,6 +52,18 @@ def run(seed: int) -> Iterator[Result]:
                 )
                 rate = count / best_s(partial(_read, sensor, log))
                 yield Result(f"read {count:,} sensor lines, {kind}", rate, "lines/s")
+
+
+def _fleet_table(path: Path, rng: np.random.Generator, count: int = 400_000) -> Result:
+    rows = (
+        f"{MIDNIGHT_S + n / 100:.4f},v{n % 1000},{48 + north:.6f},{11 + east:.6f},8\n"
+        for n, (north, east) in enumerate(rng.random((count, 2)).tolist())
+    )
+    path.write_text("time,device,lat,lon,accuracy\n" + "".join(rows))
+    ours = best_s(partial(_read, Mqtt(broker="localhost", topic="vans/+"), path))
+    peer = best_s(partial(np.loadtxt, path, "f8,U9,f8,f8,f8", delimiter=",", skiprows=1))
+    case = f"read {count:,} fixes of 1,000 devices"
+    return Result(case, count / ours, "fixes/s", "numpy.loadtxt", count / peer)
 
 
 def _read(driver: Driver, path: Path) -> int:

@@ -304,6 +304,7 @@ def test_a_moored_boats_instruments_are_read(data):
     columns = read((data / "gps/plain/boat-moored.nmea").read_bytes()).columns
     assert np.isfinite(columns["lat"]).sum() == 142
     assert np.nanmedian(columns["depth"]) == pytest.approx(1.0, abs=0.1)
+    assert np.nanmedian(columns["air_pressure"]) == pytest.approx(102_600, abs=100)
     assert np.nanmedian(columns["heading"]) == pytest.approx(182.3, abs=1)
     assert np.isfinite(columns["wind_speed"]).sum() >= 141
 

@@ -50,12 +50,15 @@ SENSOR_REFUSALS = [
     ("DATE,TIME,Temp\n260314,090000,4\n260315,090000,5", "time_format",
      {"time_format": "%y%m%d %H%M%S"}),
     ("Time,Temp\n260314090000,4\n260315090000,5", "time_format", {"time_format": "%y%m%d%H%M%S"}),
-    ("Time,Temp\n1773478800,4\n1773565200,5".replace("Temp", "Temp (probe)"), "column: 2",
+    ("Time,Temp (probe)\n1773478800,4\n1773565200,5", "column: 2",
      {"field": {"column": 2}}),
     ("Time,Temp (dC)\n1773478800,40\n1773565200,50", "scale", {"field": {"scale": 0.1}}),
     ("Time,Temp,Unit\n1773478800,3.2,Re\n1773565200,4,Re", "scale", {"field": {"scale": 1.25}}),
     ("Time (CET),Temp\n2026-03-14 10:00,4\n2026-03-15 10:00,5", "time_zone",
      {"time_zone": "Europe/Oslo"}),
+    ("Time;Temp\n1773478800;4,000\n1773565200;5,000", "decimal", {"decimal": ","}),
+    ("temp,at\n4,1773478800\n5,1773565200", "time_column", {"time_column": "at"}),
+    ("1773478800 probe=4\n1773565200 probe=5", "key: 'probe'", {"field": {"key": "probe"}}),
     ("1773478800,ERR,60\n" * 30 + "1773478800,4,60\n1773565200,5,60", "column",
      {"field": {"column": 2}}),
     ("".join(f"[2026-03-{day} 09:00][D][sensor:094]: 'Cold Room': Sending state {value} °F with 1 "
@@ -90,6 +93,11 @@ def test_the_speed_unit_that_is_advised_fits_a_sparse_track(read, heading):
     with pytest.raises(InputError, match=r"speed_unit: .*kn"):
         read(Nmea(), text := f"time,lat,lon,{heading}\n{rows}")
     assert read(Nmea(speed_unit="kn"), text).speed_mps == pytest.approx([20] * 9, abs=0.001)
+
+
+def test_a_year_that_comes_first_shows_at_the_end_of_a_month_too(read):
+    with pytest.raises(InputError, match="year first"):
+        read(probe(), "time,temp\n26.04.30 23:00,4\n26.05.01 00:00,4")
 
 
 def test_times_that_stop_being_readable_are_refused_and_not_dropped(read):

@@ -72,9 +72,9 @@ def _mwd(fields: list[str]) -> Values:
 
 
 def _xdr(fields: list[str]) -> Values:
-    """Each transducer has four fields: its type, value, unit and name."""
+    """Each transducer has a type, value, unit and name. Some makers put stray fields between."""
     values = {}
-    for kind, value, unit, name in zip(*[iter(fields)] * 4, strict=False):
+    for kind, value, unit, name in zip(*(fields[n:] for n in range(4)), strict=False):
         for column, (wanted, names, scales, low, high) in _TRANSDUCERS.items():
             if kind == wanted and unit in scales and re.search(names, name.upper()):
                 values[column] = _in_any_unit([value], {0: scales[unit]}, low, high)

@@ -115,13 +115,14 @@ class LabelParser:
         pairs = []
 
         def take(match: re.Match[str]) -> str:
-            words = match[1].split()
+            words, is_known = match[1].split(), match[2].lower() in self._reader.words
             for start in range(len(words)):  # The first words may end the pair before.
                 label = " ".join(words[start:])
-                if any(self._layout.fields[name].words for name in self._plan((label,), ("",))[0]):
+                named = (self._layout.fields[name] for name in self._plan((label,), ("",))[0])
+                if any(field.values or (field.words and is_known) for field in named):
                     pairs.append((label, match[2], ""))
                     return " ".join([*words[:start], ","])
-            return match[0] if match[2].lower() not in self._reader.words else ","
+            return "," if is_known else match[0]
 
         return pairs, self._word_pair.sub(take, line)
 

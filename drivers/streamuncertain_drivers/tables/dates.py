@@ -190,7 +190,7 @@ class TimeReader:
         day = parser.parse(text, dayfirst=day_first).date()
         previous, self._previous_day = self._previous_day, day
         # Where the year really comes first, the next day reads as the same one a year later.
-        is_a_year_on = previous and previous != day and f"{previous:%m%d}" == f"{day:%m%d}"
+        is_a_year_on = previous and previous.day == day.day and abs(day - previous).days > 300
         if is_a_year_on and _SHORT_DATE.fullmatch(text):
             cause = f"the date {text} seems to have the year first."
             raise InputError(cause, _GIVE_FORMAT, line=line_with(text, self._log))

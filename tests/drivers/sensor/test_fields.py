@@ -71,6 +71,10 @@ def test_a_rule_compares_a_field_with_a_word(tmp_path):
     ]
 
 
+def test_a_word_before_a_plain_number_is_its_label_and_not_a_switch():
+    assert heard({"count": {}}, "Reading: count 5", "count: ON") == {"count": [5, 1]}
+
+
 def test_scale_then_offset_then_range():
     field = {"unit": "degF", "scale": 0.1, "offset": "-1 degC", "range": ["-1 degC", "50 degC"]}
     got = heard({"t": field | {"ignore": 500}, "n": {}}, "320,1", "410,1", "500,1", "1270,1")
