@@ -112,7 +112,7 @@ class TableDecoder(LineDecoder):
     def _take_cells(self) -> Cells:
         lines, self._lines = self._lines, []
         if any(map(str.strip, lines)):
-            plain = self._plain | set(self.times if self._clock.reads_numbers else ())
+            plain = self._plain | set(self.times if self._clock.scale_s else ())
             with suppress(ValueError):
                 return self._table.regular_cells(lines, self._used, plain)
         return self._table.cells(self._rows_in(lines), self._used, self.rejected)

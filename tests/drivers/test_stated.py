@@ -95,6 +95,11 @@ def test_the_speed_unit_that_is_advised_fits_a_sparse_track(read, heading):
     assert read(Nmea(speed_unit="kn"), text).speed_mps == pytest.approx([20] * 9, abs=0.001)
 
 
+def test_a_spreadsheets_serials_follow_summer_time(read):
+    log = read(probe(time_zone="Europe/Oslo"), "time,temp\n46095.4166666667,4\n46125.4166666667,4")
+    assert log.time_s == [NINE_S, NINE_S + 30 * 86_400 - 3600]
+
+
 def test_a_year_that_comes_first_shows_at_the_end_of_a_month_too(read):
     with pytest.raises(InputError, match="year first"):
         read(probe(), "time,temp\n26.04.30 23:00,4\n26.05.01 00:00,4")
@@ -111,6 +116,8 @@ def test_times_that_stop_being_readable_are_refused_and_not_dropped(read):
     [
         '"Date Time, GMT-07:00",Temp\n03/14/26 02:00:00 AM,4',
         "Time (UTC+5:30),Temp\n2026-03-14 14:30,4",
+        "Time (gmt +2),Temp\n2026-03-14 11:00,4",
+        "Time (UTC-0330),Temp\n2026-03-14 05:30,4",
         "Time (UTC),Temp\n2026-03-14 09:00,4",
         "Date,Time (America/New_York),Temp\n2026-03-14,05:00,4",
         "Time,Temperature_Fahrenheit(°F),DPT_Fahrenheit(°F)\n1773478800,39.2,30",

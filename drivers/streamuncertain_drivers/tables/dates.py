@@ -4,10 +4,9 @@ import logging
 import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from typing import Any, Literal
-from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
@@ -16,22 +15,13 @@ from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Log
 from streamuncertain_drivers.lines import line_with, look_through
-from streamuncertain_drivers.tables import numbers
+from streamuncertain_drivers.tables import numbers, stamps
 from streamuncertain_drivers.tables.options import TableOptions
-from streamuncertain_drivers.tables.stamps import (
-    UNIX_TIMES_S,
-    ZONE_IN_HEADING,
-    form_of,
-    local_s,
-    match_stamp,
-    parse_clock,
-    parse_format,
-    unix_scale,
-)
 from streamuncertain_drivers.tables.time_columns import time_unit_in
 
 DAY_S = 86_400
-_SPREADSHEET_1970 = 25_569
+_LATEST_S = 200 * 365 * DAY_S
+_SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
 
 _ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+(?:09|1\d)")  # 1.77349E+12
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[-/](\d\d?)[-/]\d\d")  # 3/14/26
@@ -47,32 +37,29 @@ class TimeReader:
         stated_zone = _zone_in(heading, options)
         self._zone, self._date_order = stated_zone or options.zone, options.date_order
         self._zone_is_settled = bool(stated_zone or options.time_zone)
-        self._scale_and_origin_s: tuple[float, float] | None = None
+        self.scale_s: float | None = None
+        """What the times count, once they are known to be numbers."""
+        self._is_serial = False
         self._decimal: str = options.decimal or "."
         self._previous_s = -math.inf
         self._previous_day: date | None = None
         self._counted = self._read = self._unread = 0
         self._day_of = lru_cache(maxsize=16)(self._parse_day)
 
-    @property
-    def reads_numbers(self) -> bool:
-        return self._scale_and_origin_s is not None
-
     def read(self, cells: Any) -> Floats:
-        if self._scale_and_origin_s is None:
-            sample = [cell for cell in cells[:200] if cell.strip()]
-            counts = sum(
-                numbers.is_number(cell) and form_of(cell) != "stamp" for cell in sample[:20]
-            )
+        if self.scale_s is None:
+            sample = [cell.strip() for cell in cells[:200] if cell.strip()]
+            counts = sum(numbers.is_number(c) and stamps.form_of(c) != "stamp" for c in sample[:20])
             if self._options.time_format or 2 * counts <= len(sample[:20]):
                 return self._read_stamps(cells)
             self._decimal = self._options.decimal or numbers.decimal_mark(sample) or "."
-            self._scale_and_origin_s = self._choose_scale(sample)
-        scale_s, origin_s = self._scale_and_origin_s
-        time_s = numbers.parse_numbers(cells, self._decimal) * scale_s + origin_s
-        if origin_s:  # A spreadsheet's serial is good to a millisecond: 12:01 is 12:00:59.99999.
-            time_s = time_s.round(3)
-        return np.where((time_s >= 0) & (time_s < UNIX_TIMES_S[1]), time_s, np.nan)
+            self.scale_s = self._choose_scale(sample)
+        time_s = numbers.parse_numbers(cells, self._decimal) * self.scale_s
+        time_s[(time_s < 0) | (time_s > _LATEST_S)] = np.nan
+        # A spreadsheet counts local days, and only to a millisecond: 12:01 is 12:00:59.99999.
+        for row in np.flatnonzero(~np.isnan(time_s)) if self._is_serial else ():
+            time_s[row] = self._placed_s(_SPREADSHEET_DAY_ZERO + timedelta(0, time_s[row].round(3)))
+        return time_s
 
     def count_off(self, records: int) -> Floats:
         """Times for the next records of a log that has none."""
@@ -81,9 +68,8 @@ class TimeReader:
             more = "If it does have times, set time_column, or a group named time in pattern."
             raise InputError("has no times.", f"{remedy}\n  {more}")
         self._counted += records
-        return (
-            np.arange(self._counted - records, self._counted, dtype=float) * self._options.interval
-        )
+        places = np.arange(self._counted - records, self._counted, dtype=np.float64)
+        return places * self._options.interval
 
     def _read_stamps(self, cells: Sequence[str]) -> Floats:
         time_s = np.array([self._instant_s(cell) for cell in cells], float)
@@ -100,79 +86,63 @@ class TimeReader:
             )
         return time_s
 
-    def _choose_scale(self, sample: Sequence[str]) -> tuple[float, float]:
-        if all(_ROUNDED.fullmatch(cell.strip()) for cell in sample):
-            cause = f"its times, such as {sample[-1].strip()}, were rounded by a spreadsheet."
-            remedy = "Use the original file, or save it with that column formatted as a number."
-            raise InputError(cause, remedy)
-        values = numbers.parse_numbers(sample, self._decimal)
-        usual = float(np.nanmedian(values))
-        name = self._options.time_unit
+    def _choose_scale(self, sample: Sequence[str]) -> float:
+        if all(map(_ROUNDED.fullmatch, sample)):
+            cause = f"its times, such as {sample[-1]}, were rounded by a spreadsheet."
+            raise InputError(cause, "Use the original file, or save that column as plain numbers.")
+        usual = float(np.nanmedian(numbers.parse_numbers(sample, self._decimal)))
         unit = numbers.split_number(sample[-1], self._decimal)[1] or self._unit
-        if name is None and (scale_s := unix_scale(usual)):
-            return scale_s, 0
-        if name is None and unit and unit.dimension == units.TIME:
-            return unit.scale, 0
-        # A count of seconds may be as large, but is not written to a millionth.
-        is_serial = 32_000 < usual < 73_000 and any(re.search(r"[.,]\d{7}", c) for c in sample)
-        if name == "spreadsheet" or (name is None and is_serial):
-            self._note_zone()
-            shown = datetime.fromtimestamp(np.clip(usual - _SPREADSHEET_1970, 0, 1e5) * DAY_S, UTC)
-            offset = shown.replace(tzinfo=self._zone).utcoffset()
-            return DAY_S, -_SPREADSHEET_1970 * DAY_S - (offset.total_seconds() if offset else 0)
-        if name is None:
-            raise InputError(
-                f"its times, such as {sample[-1].strip()}, do not say what they count.",
-                "If they count from a start, give the source time_unit: s (or us, ms, min, h, "
-                "spreadsheet).\n  If they spell a time, as 093000 does: time_format: '%H%M%S'",
-            )
-        return units.UNITS[name].scale, 0
+        if (name := self._options.time_unit) and name != "spreadsheet":
+            return units.UNITS[name].scale
+        if not name and (scale_s := stamps.unix_scale(usual)):
+            return scale_s
+        if not name and unit and unit.dimension == units.TIME:
+            return unit.scale
+        # A count of seconds may be as large as a serial, but is not written to a millionth.
+        if name or (32_000 < usual < 73_000 and any(re.search(r"[.,]\d{7}", c) for c in sample)):
+            self._is_serial = True
+            return DAY_S
+        raise InputError(
+            f"its times, such as {sample[-1]}, do not say what they count.",
+            "If they count from a start, give the source time_unit: s (or us, ms, min, h, "
+            "spreadsheet).\n  If they spell a time, as 093000 does: time_format: '%H%M%S'",
+        )
 
     def _instant_s(self, cell: str) -> float:
         try:
-            if layout := self._options.time_format:
-                return self._formatted_s(cell, layout)
-            moment = datetime.fromisoformat(cell)
-        except ValueError:
-            if not (match := match_stamp(cell)):
-                return math.nan
-            try:
-                clock = parse_clock(match)
-                if not match["date"]:
-                    return self._undated_s(clock)
-                moment = datetime.combine(self._day_of(match["date"]), clock)
-            except InputError:
-                raise
-            except (ValueError, OverflowError):
-                return math.nan
-        return moment.timestamp() if moment.tzinfo else self._local_s(moment)
-
-    def _formatted_s(self, cell: str, layout: str) -> float:
-        if not (moment := parse_format(cell, layout) or parse_format(cell.strip("[]"), layout)):
+            return self._placed_s(self._parse(cell))
+        except InputError:
+            raise
+        except (ValueError, OverflowError):
             return math.nan
-        if not re.search("%[djcx]", layout):
-            return self._undated_s(moment.time())
-        moment = moment.replace(year=max(moment.year, 1970))
-        return moment.timestamp() if moment.tzinfo else self._local_s(moment)
 
-    def _local_s(self, moment: datetime) -> float:
-        self._note_zone()
-        self._previous_s = local_s(moment, self._zone, self._previous_s)
+    def _parse(self, cell: str) -> datetime | time:
+        if layout := self._options.time_format:
+            moment = datetime.strptime(cell.strip(" " if "[" in layout else " []"), layout)
+            is_dated = re.search("%[djcx]", layout)
+            return moment.replace(year=max(moment.year, 1970)) if is_dated else moment.time()
+        try:
+            return datetime.fromisoformat(cell)
+        except ValueError:
+            if not (match := stamps.match_stamp(cell)):
+                raise
+        clock = stamps.parse_clock(match)
+        return datetime.combine(self._day_of(match["date"]), clock) if match["date"] else clock
+
+    def _placed_s(self, moment: datetime | time) -> float:
+        if isinstance(moment, time):  # On the day nearest the previous record: midnight is no jump.
+            time_s = datetime.combine(date(1970, 1, 1), moment, UTC).timestamp()
+            days = math.ceil(max(0, (self._previous_s - time_s) / DAY_S - 0.25))
+            self._previous_s = time_s + DAY_S * days
+        elif moment.tzinfo:
+            return moment.timestamp()
+        else:
+            if not self._zone_is_settled:
+                self._zone_is_settled = True
+                message = "%s: its times state no zone, so are read as UTC. If not, set time_zone."
+                logging.getLogger("streamuncertain").info(message, self._log.path)
+            self._previous_s = stamps.local_s(moment, self._zone, self._previous_s)
         return self._previous_s
-
-    def _undated_s(self, clock: time) -> float:
-        """On the day that puts it nearest the previous record, so midnight is no jump."""
-        time_s = datetime.combine(date(1970, 1, 1), clock, UTC).timestamp()
-        if self._previous_s > 0:
-            time_s += DAY_S * max(0, math.ceil((self._previous_s - time_s) / DAY_S - 0.25))
-        self._previous_s = time_s
-        return time_s
-
-    def _note_zone(self) -> None:
-        if not self._zone_is_settled:
-            self._zone_is_settled = True
-            message = "%s: its times state no zone, so are read as UTC. If not, set time_zone."
-            logging.getLogger("streamuncertain").info(message, self._log.path)
 
     def _parse_day(self, text: str) -> date:
         from dateutil import parser
@@ -209,16 +179,13 @@ class TimeReader:
 
 
 def _zone_in(heading: str, options: TableOptions) -> tzinfo | None:
-    if not (stated := ZONE_IN_HEADING.search(heading)):
+    if not (stated := stamps.ZONE_IN_HEADING.search(heading)):
         return None
-    if not (name := stated["name"]):
-        offset = timedelta(
-            hours=int(stated["hours"] or 0) % 24, minutes=int(stated["minutes"] or 0)
-        )
-        return timezone(offset if stated["sign"] == "+" else -offset)
-    if "/" in name and name in available_timezones():
-        return ZoneInfo(name)
-    if options.time_zone is None:
-        cause = f"its times are in {name}, which could be more than one zone."
+    from dateutil import tz
+
+    name = stated[0] if "/" in stated[0] else stated[0].upper().replace(" ", "").replace("−", "-")
+    zone = None if stated["letters"] else tz.gettz(re.sub(r"(?<=[-+])(?=\d:)", "0", name))
+    if not (zone or options.time_zone):
+        cause = f"its times are in {stated[0]}, which could be more than one zone."
         raise InputError(cause, "Give the source the zone by name, as in time_zone: Europe/Oslo")
-    return None
+    return zone

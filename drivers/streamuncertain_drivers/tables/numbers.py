@@ -86,15 +86,11 @@ def parse_number(cell: str, decimal: str = ".", unit: units.Unit | None = None) 
 
 
 def parse_numbers(cells: Column, decimal: str = ".", unit: units.Unit | None = None) -> Floats:
+    if isinstance(cells, np.ndarray):
+        return np.where(np.isfinite(cells), cells, np.nan)
     try:
-        if isinstance(cells, np.ndarray):
-            values = cells
-        elif decimal == ".":
-            values = np.array([cell or "nan" for cell in cells], float)
-        else:
-            values = np.array(
-                [c.replace(".", "?").replace(",", ".") or "nan" for c in cells], float
-            )
+        plain = cells if decimal == "." else [c.replace(".", "?").replace(",", ".") for c in cells]
+        values = np.array([cell or "nan" for cell in plain], float)
     except ValueError:
         return np.array([parse_number(cell, decimal, unit) for cell in cells], float)
     return np.where(np.isfinite(values), values, np.nan)

@@ -24,8 +24,8 @@ _RESPELLINGS = (
 
 # Date Time, GMT-07:00; Time (Europe/Oslo); Time (PDT)
 ZONE_IN_HEADING = re.compile(
-    r"(?<=.)(?<![A-Za-z])(?:(?i:utc|gmt)(?: ?(?P<sign>[-+−])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
-    r"|(?P<name>[A-Z][a-z]{3,}/[A-Z][\w/]+|[A-Z]{1,2}[SD]T|[CEW]ES?T))(?![A-Za-z])"
+    r"(?<=.)(?<![A-Za-z])(?:(?i:utc|gmt)(?: ?[-+−][01]?\d(?::?[0-5]\d)?)?"
+    r"|[A-Z][a-z]{3,}/[A-Z][\w/]+|(?P<letters>[A-Z]{1,2}[SD]T|[CEW]ES?T))(?![A-Za-z])"
 )
 
 Form = Literal["stamp", "date", "clock"]
@@ -37,11 +37,6 @@ def form_of(cell: str) -> Form | None:
     if not match:
         return None
     return "clock" if not match["date"] else "stamp" if match["hour"] else "date"
-
-
-def states_zone(cell: str) -> bool:
-    match = match_stamp(cell)
-    return bool(match and match["zone"])
 
 
 def unix_scale(value: float) -> float | None:

@@ -81,11 +81,8 @@ class Table:
             for place, cell in enumerate(rows[start][: len(self.headings)]):
                 if numbers.find_unit(symbol := cell.strip(" ()[]")):
                     self.headings[place] += f" ({symbol})"
-        self.preamble = {
-            "",
-            self.separator * (len(usual) - 1),
-            *(lines[n] for n in range(start) if shapes[n] != usual),
-        }
+        titles = (lines[n] for n in range(start) if shapes[n] != usual)
+        self.preamble = {"", self.separator * (len(usual) - 1), *titles}
         """The lines that are no rows: titles, the header, and empty ones."""
         rows = [
             row

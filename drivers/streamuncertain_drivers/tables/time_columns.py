@@ -70,7 +70,8 @@ def find_time_columns(table: Table) -> list[int]:
 
     def merit(index: int) -> tuple[bool, int, bool]:
         cells = table.sample[index]
-        return index in named, len(set(cells)), index in unix or stamps.states_zone(cells[0])
+        match = stamps.match_stamp(cells[0])
+        return index in named, len(set(cells)), index in unix or bool(match and match["zone"])
 
     unix = [i for i in named or [0] if table.mostly(i, is_unix_time)]
     if whole := written_as("stamp") + unix:
