@@ -15,6 +15,9 @@ POSITION, VELOCITY, DILUTION, GRADE, SPREAD, DATE = (1 << bit for bit in range(6
 ON_THE_SECOND = DATE << 1
 """Counts as a part, since a fast receiver often sends its other sentences only once a second."""
 
+SAME_INSTANT_S = 0.0205
+"""Some receivers stamp each sentence of a burst a little differently."""
+
 _QUALITIES = {"1": 1.0, "2": 2.0, "3": 1.0, "4": 4.0, "5": 5.0, "9": 2.0}
 _MODE_QUALITIES = {"R": 4.0, "F": 5.0, "D": 2.0, "P": 1.0, "A": 1.0}  # The best comes first.
 _UNMEASURED = {"6": "estimated", "7": "manual", "8": "simulated"}

@@ -1,6 +1,7 @@
 """From NMEA bytes to one record for each instant, live and in logs alike."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -10,9 +11,8 @@ from streamuncertain_drivers.nmea.burst import NO_FIX, POSITION, TIMED, UNTIMED,
 from streamuncertain_drivers.nmea.calendar import FIRST_DATE_S, Calendar, nearest
 from streamuncertain_drivers.nmea.fields import DAMAGE, DAY_S, midnight_s, time_of_day_s
 from streamuncertain_drivers.nmea.frames import Framer
+from streamuncertain_drivers.nmea.talkers import Talkers
 
-_SAME_INSTANT_S = 0.0205
-"""Some receivers stamp each sentence of a burst a little differently."""
 _FIX_OVERDUE_S = 2.5
 """After this long without a fix, instruments get records of their own."""
 _INSTRUMENT_INTERVAL_S = 0.9
@@ -26,13 +26,14 @@ _ROW = 2 + len(burst.COLUMNS)
 class NmeaDecoder(Decoder):
     """Merges the sentences of each instant. `has_gps` is false for instruments alone."""
 
-    def __init__(self, has_gps: bool = True) -> None:
+    def __init__(self, has_gps: bool = True, talkers: Collection[str] = ()) -> None:
         super().__init__()
         self.calendar = Calendar()
         self._has_sentences = self._has_binary = self._has_text = False
         self._may_wait_for_date = True
         self._has_gps = has_gps
         self._framer = Framer([*TIMED, *UNTIMED, "ZDA", *instruments.SENTENCES], self.rejected)
+        self._talkers = Talkers(talkers)
         self._rhythm = Rhythm()
         self._instruments = instruments.Instruments()
         self._burst = Burst(math.nan)
@@ -101,6 +102,8 @@ class NmeaDecoder(Decoder):
         if any(reason.endswith((" fix", " sentence")) for reason in self.rejected):
             remedy = "The receiver had no position yet. Record for longer, in view of the sky."
             return "has no usable fix", remedy
+        if self.rejected["other talker"]:
+            return "has no fix from the chosen talkers", "Correct `talkers`, or leave it out."
         if self.rejected:
             remedy = "It is cut short or damaged, or the device sends no checksums: turn them on."
             return "has no whole sentence with a position", remedy
@@ -129,6 +132,9 @@ class NmeaDecoder(Decoder):
     def _read(self, sentence: str, arrival_s: float) -> None:
         kind = sentence[2:5]
         try:
+            if sentence[:2] != self._talkers.sole and not self._talkers.admits(sentence):
+                self.rejected["other talker"] += 1
+                return
             if timed := TIMED.get(kind):
                 reader, time_field = timed
                 fields = sentence[6:].split(",")
@@ -167,7 +173,7 @@ class NmeaDecoder(Decoder):
         time_s = time_of_day_s(stamp)
         self._stamp = stamp
         step_s = abs(time_s - self._burst.time_s)
-        if step_s < _SAME_INSTANT_S and (kind != self._opener or not step_s):
+        if step_s < burst.SAME_INSTANT_S and (kind != self._opener or not step_s):
             return
         self._pass_on(arrival_s)
         self._rhythm.ended(self._burst.parts)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, StringConstraints, field_validator
 
 from streamuncertain.core import certain
 from streamuncertain.core.arrays import Floats
@@ -46,6 +46,13 @@ class NmeaSource(PositionSource, TrackOptions):
         description="Set to false for instruments without a receiver: then they alone keep the "
         "source from going stale, and it has no `position`, `speed` or `course`.",
     )
+    talkers: list[
+        Annotated[str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9]$", to_upper=True)]
+    ] = Field(
+        [],
+        description="Where several receivers share the line, whose fixes to use, by the two "
+        "letters after the `$`: `[GP]`. By default one is used until it falls silent or sticks.",
+    )
     instruments: Fields = Field(
         {},
         validate_default=True,
@@ -78,7 +85,7 @@ class NmeaSource(PositionSource, TrackOptions):
         return {**(super().variables() if self.gps else {}), **instruments}
 
     def decoder(self) -> NmeaDecoder:
-        return NmeaDecoder(self.gps)
+        return NmeaDecoder(self.gps, self.talkers)
 
     def log_decoder(self, log: Log) -> Decoder:
         return position_decoder(log, self.decoder(), self, {})
