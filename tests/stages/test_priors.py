@@ -162,3 +162,17 @@ def test_a_sensors_prior_discounts_a_blip_but_not_a_thaw(tmp_path):
 def test_a_wrong_prior_is_refused_with_its_line(tmp_path, prior, message):
     with pytest.raises(InputError, match=f"(?s)config.yaml:9: .*{message}"):
         plan_of(tmp_path, FREEZER.format(prior))
+
+
+@pytest.mark.parametrize(
+    "prior", ["walking_speed", own(uniform={"low": "0 m/s", "high": "2 m/s"})], ids=str
+)
+@pytest.mark.parametrize(("run_s", "is_told"), [(3, False), (120, True)])
+def test_a_belief_gives_way_to_evidence_that_lasts(prior, run_s, is_told):
+    records = records_at(np.arange(300.0))
+    centres = np.where((records.time_s >= 100) & (records.time_s < 100 + run_s), 4.0, 1.3)
+    speed = abs(student_t(4, centres, 0.35, key=records.key("gps.speed")))
+    step = Priors(input="gps", priors=[prior]).start("walker", SCOPE)
+    believed = step(records, {"gps": Batch(records, {"speed": speed})})["speed"]
+    chance = (believed > RUNNING_MPS).sample(2000, seed=0).mean(axis=1)
+    assert (chance[130:220].min() > 0.95, chance[100:103].max() > 0.9) == (is_told, False)

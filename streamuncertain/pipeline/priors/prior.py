@@ -33,6 +33,13 @@ class Prior(Plugin):
         """The centre and width of any belief so narrow that a vague estimate could step over it."""
         return {}
 
+    def exceptions_beyond(self) -> Mapping[str, tuple[float, float]]:
+        """The range of a variable outside which it believes next to nothing.
+
+        The stage sets a belief aside for a device whose readings stay out there.
+        """
+        return {}
+
     def start(self, name: str, beliefs: Mapping[str, Density]) -> Refiner | None:
         """For a prior that links records, as a road map does: a new running instance.
 

@@ -24,6 +24,10 @@ class _Shape(Settings):
     def landmark(self) -> tuple[float, float]:
         """Its centre and width."""
 
+    @abstractmethod
+    def usual(self) -> tuple[float, float]:
+        """The range that holds nearly all of it."""
+
 
 class Normal(_Shape):
     """Values near a mean."""
@@ -42,6 +46,10 @@ class Normal(_Shape):
 
     def landmark(self) -> tuple[float, float]:
         return self.mean.level, self.sigma.difference
+
+    def usual(self) -> tuple[float, float]:
+        reach = 2 * self.sigma.difference
+        return self.mean.level - reach, self.mean.level + reach
 
 
 class Lognormal(_Shape):
@@ -64,6 +72,9 @@ class Lognormal(_Shape):
     def landmark(self) -> tuple[float, float]:
         return self.median.level, self.median.level * (1 - 1 / self.factor)
 
+    def usual(self) -> tuple[float, float]:
+        return self.median.level / self.factor**2, self.median.level * self.factor**2
+
 
 class Uniform(_Shape):
     """Any value in a range."""
@@ -82,6 +93,9 @@ class Uniform(_Shape):
 
     def landmark(self) -> tuple[float, float]:
         return (self.low.level + self.high.level) / 2, (self.high.level - self.low.level) / 2
+
+    def usual(self) -> tuple[float, float]:
+        return self.low.level, self.high.level
 
 
 class Distribution(Prior):
@@ -127,6 +141,10 @@ class Distribution(Prior):
     def landmarks(self) -> Mapping[str, tuple[float, float]]:
         [shape] = self._shapes().values()
         return {self.of: shape.landmark()}
+
+    def exceptions_beyond(self) -> Mapping[str, tuple[float, float]]:
+        [shape] = self._shapes().values()
+        return {self.of: shape.usual()}
 
     def _shapes(self) -> dict[str, _Shape]:
         return {name: value for name, value in self if isinstance(value, _Shape)}

@@ -29,6 +29,9 @@ class _SpeedPrior(Prior):
     def log_densities(self) -> Mapping[str, LogDensity]:
         return {"speed": self._log_density}
 
+    def exceptions_beyond(self) -> Mapping[str, tuple[float, float]]:
+        return {"speed": (0.0, self.up_to * (1 + 1.5 * _FADE))}
+
     def _log_density(self, speed_mps: Floats) -> Floats:
         excess = np.maximum(speed_mps / self.up_to - 1, 0) / _FADE
         return np.log(np.exp(-excess * excess / 2) + _EXCEPTIONS)

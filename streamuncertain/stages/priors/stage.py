@@ -15,6 +15,7 @@ from streamuncertain.pipeline.priors.prior import Prior
 from streamuncertain.pipeline.stage import Scope, Stage, Step
 from streamuncertain.pipeline.values import Kind, Kinds, Number, Value, derived
 from streamuncertain.settings import SettingError, find_plugin, plugin_entries
+from streamuncertain.stages.priors.lasting import LastingException
 
 
 def _read_prior(entry: object, info: ValidationInfo) -> Prior:
@@ -69,6 +70,11 @@ class Priors(Stage):
     def start(self, name: str, scope: Scope) -> Step:
         beliefs = self._beliefs()
         refiners = [refine for prior in self.priors if (refine := prior.start(name, beliefs))]
+        exceptions = [
+            (variable, LastingException(*usual))
+            for prior in self.priors
+            for variable, usual in prior.exceptions_beyond().items()
+        ]
 
         def step(records: Records, batches: Mapping[str, Batch]) -> Mapping[str, Value]:
             batch = batches[self.input]
@@ -78,6 +84,10 @@ class Priors(Stage):
                 if variable not in refined and isinstance(value := values[variable], Uncertain):
                     key = records.key(f"{name}.{variable}")
                     values[variable] = value.with_prior(belief, key=key)
+            for variable, exception in exceptions:
+                given, sharpened = batch.values.get(variable), values[variable]
+                if isinstance(given, Uncertain) and isinstance(sharpened, Uncertain):
+                    values[variable] = exception.overrule(records, given, sharpened)
             position, speed = values.get("position"), values.get("speed")
             if isinstance(position, Position) and isinstance(speed, Uncertain):
                 values["position"] = position.with_speed(speed)
