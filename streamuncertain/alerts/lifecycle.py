@@ -18,6 +18,8 @@ NO, UNDECIDED, YES, UNTESTED = range(4)
 
 LATE_RECORD_S = 2.0
 """A timer that has run out waits this long for a record that is on its way."""
+RELAPSE_S = 1800.0
+"""An `.unknown` that returns within this time resolves only after as long without doubt."""
 _ROUNDING_S = 1e-6
 
 
@@ -68,6 +70,8 @@ class AlertState(NamedTuple):
     fresh_until_s: float = -np.inf
     due_s: float = np.inf
     """When, on the pipeline's clock, a timer will end if no record comes."""
+    wary_until_s: float = 0.0
+    """Until this `elapsed_s`, a new `.unknown` is a relapse."""
 
 
 class Change(NamedTuple):
@@ -94,6 +98,8 @@ class Timing(NamedTuple):
     for_s: float
     keep_firing_for_s: float
     unknown_after_s: float
+    unsure_after_s: float
+    """As `unknown_after_s`, for a rule that can be evaluated but is only likely."""
 
 
 class Evidence(NamedTuple):
@@ -150,7 +156,7 @@ def expire(states: Table, timing: Timing, until_s: float, offset_s: float) -> li
 
 def load_compiled_code(records: Records) -> None:
     """A quiet alert never runs it, so the first alarm would otherwise wait for the compiler."""
-    none, timing = np.zeros(0, np.int64), Timing(0.0, 0.0, 0.0)
+    none, timing = np.zeros(0, np.int64), Timing(0.0, 0.0, 0.0, 0.0)
     evidence = Evidence(none, none, none, none > 0, none > 0)
     advance(np.zeros(0, STATE), timing, none, none, records, 0.0, evidence, 0)
     expire(np.zeros(0, STATE), timing, 0.0, 0.0)
@@ -228,21 +234,26 @@ def _weigh(state: Any, timing: Timing, evidence: Evidence, row: int) -> int:
 @compiled
 def _doubt(state: Any, timing: Timing, evidence: Evidence, row: int) -> int:
     """Move its `.unknown` on by the same record. Gives its transition, or -1."""
-    is_firing = state.phase >= Phase.FIRING
+    is_firing, is_wary = state.phase >= Phase.FIRING, state.elapsed_s < state.wary_until_s
     if evidence.excused[row]:
         _interrupt(state)
     elif evidence.missing[row] or (evidence.likely[row] == YES and not is_firing):
         if state.doubt == Doubt.NONE:
             state.doubt, state.doubt_since_s = Doubt.GROWING, state.elapsed_s
+        if state.doubt == Doubt.UNKNOWN and is_wary:
+            state.wary_until_s = state.elapsed_s + RELAPSE_S
         if state.doubt == Doubt.GROWING and state.finding != Finding.HOLDS:
             state.finding = Finding.NOTHING if evidence.missing[row] else Finding.LIKELY
-            if state.elapsed_s - state.doubt_since_s + _ROUNDING_S >= timing.unknown_after_s:
+            limit_s = timing.unknown_after_s if evidence.missing[row] else timing.unsure_after_s
+            if state.elapsed_s - state.doubt_since_s + _ROUNDING_S >= limit_s:
                 _interrupt(state)
                 state.doubt, state.finding = Doubt.UNKNOWN, Finding.NOTHING
                 return Transition.BECAME_UNKNOWN.value
     elif evidence.likely[row] == NO or is_firing:
-        was_unknown, state.doubt = state.doubt == Doubt.UNKNOWN, Doubt.NONE
-        if was_unknown:
+        if state.doubt != Doubt.UNKNOWN:
+            state.doubt = Doubt.NONE
+        elif is_firing or not is_wary:
+            state.doubt, state.wary_until_s = Doubt.NONE, state.elapsed_s + RELAPSE_S
             return Transition.BECAME_KNOWN.value
     return -1
 
@@ -264,7 +275,7 @@ def _remaining_s(state: Any, timing: Timing) -> float:
     if state.finding == Finding.CEASED:
         return float(timing.keep_firing_for_s - (state.elapsed_s - state.since_s))
     if state.finding == Finding.LIKELY:
-        return float(timing.unknown_after_s - (state.elapsed_s - state.doubt_since_s))
+        return float(timing.unsure_after_s - (state.elapsed_s - state.doubt_since_s))
     return np.inf
 
 

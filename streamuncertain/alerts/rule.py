@@ -11,6 +11,8 @@ from streamuncertain.rules import Expression
 from streamuncertain.settings import Duration, Probability, SettingError, Settings
 
 UNKNOWN_GRACE_S = 120.0
+UNSURE_GRACE_S = 600.0
+"""Errors that drift, as GPS errors do, often make a rule likely for some minutes."""
 FINEST_PROBABILITY = 1e-5
 """A test takes draws in inverse proportion to its threshold's distance from 0 or 1."""
 
@@ -32,7 +34,8 @@ class Alert(Settings):
     unknown_after: Duration | None = Field(
         None,
         description="Raise `<alert>.unknown` when for this long the rule cannot be evaluated, or "
-        "stays quiet though it is more likely true than not. By default `for` plus 2 min.",
+        "stays quiet though it is more likely true than not. By default `for` plus 2 min for the "
+        "first, and plus 10 min for the second.",
     )
     severity: Severity = Field("warning", description="Sinks can be chosen by it.")
     repeat: Duration | None = Field(
@@ -67,6 +70,10 @@ class Alert(Settings):
     @property
     def unknown_after_s(self) -> float:
         return self.for_s + UNKNOWN_GRACE_S if self.unknown_after is None else self.unknown_after
+
+    @property
+    def unsure_after_s(self) -> float:
+        return self.for_s + UNSURE_GRACE_S if self.unknown_after is None else self.unknown_after
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ class RuleWatch:
     def __init__(self, rule: Rule, devices: Sequence[str] = ()) -> None:
         alert = rule.settings
         self.rule, self.devices = rule, devices
-        self.watch = Watch(Timing(alert.for_s, alert.keep_firing_for, alert.unknown_after_s))
+        doubts_s = alert.unknown_after_s, alert.unsure_after_s
+        self.watch = Watch(Timing(alert.for_s, alert.keep_firing_for, *doubts_s))
         self._standing: dict[int, tuple[Assessment, int]] = {}
         """The record on which each running timer rests, for its message."""
 

@@ -77,7 +77,7 @@ class Watch:
 
     def put(self, subject: int, state: AlertState = _QUIET) -> None:
         before = self.states.pop(subject, _QUIET)
-        if state.phase or state.doubt:
+        if state.phase or state.doubt or state.elapsed_s < state.wary_until_s:
             self.states[subject] = state
         elif before is _QUIET:
             return

@@ -44,7 +44,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[str]:
     yield f"{facts['alert']}: {facts['when']}"
     yield f"  Fires when Pr > {raising['threshold']:g}{held(facts['for_s'])}."
     yield f"  Resolves when Pr < {clearing['threshold']:g}{held(facts['keep_firing_for_s'])}."
-    yield f"  Raises .unknown after {spoken_duration(facts['unknown_after_s'])} of doubt."
+    blind, unsure = (spoken_duration(facts[f"{name}_after_s"]) for name in ("unknown", "unsure"))
+    yield f"  Raises .unknown after {blind} without data, or {unsure} of being only likely."
     yield "\n  Error models"
     yield from (f"    {name}: {model}" for name, model in facts["models"].items())
     if facts["graph"]:

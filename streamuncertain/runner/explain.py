@@ -28,6 +28,7 @@ def explain(plan: Plan, rule: Rule) -> dict[str, Any]:
         "for_s": alert.for_s,
         "keep_firing_for_s": alert.keep_firing_for,
         "unknown_after_s": alert.unknown_after_s,
+        "unsure_after_s": alert.unsure_after_s,
         "models": {name: _model(plan, name) for name in names if "." in name},
         "graph": describe(truth) if isinstance(truth, Uncertain) else None,
         "raising": _test(alert.probability),

@@ -70,7 +70,7 @@ def test_it_agrees_with_a_plain_reference_however_it_is_batched(spells, for_s, k
     times = np.cumsum(steps)
     raises, clears, likely, missing = map(np.array, zip(*map(FINDINGS.get, levels), strict=True))
     records = records_at(times)
-    watch = Watch(Timing(for_s, keep_s, 1e9))
+    watch = Watch(Timing(for_s, keep_s, 1e9, 1e9))
 
     changes = []
     for start in range(0, len(times), size):
@@ -139,9 +139,9 @@ def test_a_pending_timer_survives_an_outage_but_only_fresh_evidence_fires_it(tmp
 
 def test_a_probe_too_coarse_to_be_sure_does_not_go_unreported(tmp_path):
     plan = probe(tmp_path, field="accuracy: 2 degC")
-    assert story(plan, log(tmp_path, (0, 200, -14), (210, 220, -20))) == [
-        (120, "warm.unknown", "firing"),
-        (210, "warm.unknown", "resolved"),
+    assert story(plan, log(tmp_path, (0, 700, -14), (710, 720, -20))) == [
+        (600, "warm.unknown", "firing"),
+        (710, "warm.unknown", "resolved"),
     ]
 
 
