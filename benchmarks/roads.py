@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ import numpy as np
 from benchmarks.timing import Result, best_s
 from streamuncertain.core import normal
 from streamuncertain.core.arrays import Floats
-from streamuncertain.models.position import Position
+from streamuncertain.models.position import Position, Velocity
 from streamuncertain.models.roads.cache import load_map
 from streamuncertain.models.roads.matcher import Matcher
 from streamuncertain.models.roads.network import METRES_PER_DEGREE
@@ -74,7 +75,7 @@ def our_times_s(path: Path, fixes_m: Floats) -> tuple[float, float]:
     road_map = load_map(path)
     fixes = np.zeros(len(fixes_m), FIX)
     fixes["lon"], fixes["lat"] = fixes_m.T / METRES_PER_DEGREE
-    fixes["step_s"], fixes["sigma_m"], fixes["speed_mps"] = 1.0, SIGMA_M, np.nan
+    fixes["step_s"], fixes["sigma_m"], fixes["velocity_mps"] = 1.0, SIGMA_M, np.nan
     batches = np.split(fixes, range(BATCH, len(fixes), BATCH))
 
     def match() -> None:
@@ -87,9 +88,10 @@ def our_times_s(path: Path, fixes_m: Floats) -> tuple[float, float]:
         for batch in batches:
             errors = (normal(0.0, batch["sigma_m"]) for _ in range(2))
             radii_m = np.outer([1.18, 2.45, 5.3], batch["sigma_m"])
-            position = Position(batch["lat"], batch["lon"], *errors, *radii_m)
             speed = normal(np.full(len(batch), SPEED_MPS), 1.0)
-            tracker.follow(batch["device"], batch["step_s"], {}, position, speed)
+            velocity = replace(Velocity.unknown(len(batch)), speed=speed)
+            position = Position(batch["lat"], batch["lon"], *errors, *radii_m, velocity)
+            tracker.follow(batch["device"], batch["step_s"], position)
 
     return best_s(match), best_s(snap)
 

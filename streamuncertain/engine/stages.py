@@ -44,7 +44,7 @@ class RunningStage:
         values, first = step(resumed, inputs), inputs[self._first_input]
         # A variable that keeps its name, as under a prior, still has the same reading behind it.
         measurements = {name: m for name, m in first.measurements.items() if name in values}
-        batch = Batch(records, values, first.columns, first.marks, measurements)
+        batch = Batch(records, values, {}, first.marks, measurements)
         checkpoints = list[Saved]()
         if remembering and self._live:
             checkpoints = self._checkpoints(remembering, records)

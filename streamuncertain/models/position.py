@@ -54,11 +54,13 @@ class Velocity(_Rows):
     mean_north_mps: Floats
     sigma_mps: Floats
     """The spread about the mean, along each axis."""
+    is_measured: Bools
+    """Whether the receiver measured it. If not, it is that of a straight line between fixes."""
 
     @classmethod
     def unknown(cls, rows: int) -> "Velocity":
         blank = np.full(rows, np.nan)
-        return cls(certain(blank), certain(blank), blank, blank, blank)
+        return cls(certain(blank), certain(blank), blank, blank, blank, np.zeros(rows, np.bool_))
 
     @cached_property
     def east_mps(self) -> Uncertain:

@@ -23,7 +23,7 @@ class RoundError(NamedTuple):
         df = 1 / np.interp(ratio, shapes.radius_m(0.95) / shapes.radius_m(0.5), 1 / _DFS)
         return cls(r50_m / cls(np.ones_like(df), df).radius_m(0.5), df)
 
-    def radius_m(self, probability: float) -> Floats:
+    def radius_m(self, probability: float | Floats) -> Floats:
         """The radius that holds the error with this probability."""
         growth: Floats = np.expm1(-2 * np.log1p(-probability) / self.df)
         return self.scale_m * np.sqrt(self.df * growth)

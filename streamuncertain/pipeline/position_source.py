@@ -1,6 +1,5 @@
 """The base of every driver that reports positions."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
@@ -8,12 +7,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from streamuncertain.core import Key, apply, gamma, normal, student_t
+from streamuncertain.core import Key
 from streamuncertain.core.arrays import Floats
-from streamuncertain.models.gps import paper
-from streamuncertain.models.gps.fix import POSITION_DF, Fix, radius
-from streamuncertain.models.gps.receiver import SPEED_DF, Receivers
-from streamuncertain.models.position import Position, Velocity
+from streamuncertain.models.gps import draws, paper
+from streamuncertain.models.gps.fix import Fix
+from streamuncertain.models.gps.receiver import Receivers
+from streamuncertain.models.position import Position
 from streamuncertain.pipeline.batch import Records
 from streamuncertain.pipeline.driver import Driver, ErrorModel
 from streamuncertain.pipeline.fields import Latest
@@ -46,7 +45,6 @@ _MODELS = {
         "course": "the bearing between two uncertain fixes",
     },
 }
-_RADII = [radius(probability) for probability in (0.5, 0.95, 1 - 1e-6)]
 
 
 class PositionSource(Driver):
@@ -56,7 +54,7 @@ class PositionSource(Driver):
         None,
         gt=0,
         description="The radius that holds 95% of fixes, to assume where a record states "
-        "neither HDOP nor its accuracy. By default, about 12 m.",
+        "neither HDOP nor its accuracy. By default it is learnt, from about 10 m.",
     )
     error_model: Literal["calibrated", "paper"] = Field(
         "calibrated",
@@ -81,38 +79,22 @@ class PositionSource(Driver):
 
     def estimator(self, name: str) -> ErrorModel:
         model = _Paper if self.error_model == "paper" else _Calibrated
-        return model(name, self.accuracy or math.nan)
+        return model(name, self.accuracy or 0.0)
 
 
 class _Calibrated:
     def __init__(self, name: str, assumed_r95_m: float) -> None:
         self._name = name
-        self._receivers = Receivers(assumed_r95_m / radius(0.95))
+        self._receivers = Receivers(assumed_r95_m)
         self._latest = Latest()
 
     def __call__(self, records: Records, columns: Mapping[str, Floats]) -> Mapping[str, Value]:
-        def key(part: str) -> Key:
-            return records.key(f"{self._name}.{part}")
-
         blank = np.full(len(records), np.nan)
         fixes = np.array([columns.get(name, blank) for name in Fix._fields], float)
-        found = self._receivers.follow(records.device, records.step_s, fixes)
+        estimates = self._receivers.follow(records.device, records.step_s, fixes)
         if FIX_STATUS in columns:
-            standing = self._latest.carry(records, columns[FIX_STATUS], np.array(found).T)
-            found = type(found)(*standing.T.copy())
-
-        # One precision for both axes makes the error round, with a heavy tail.
-        precision = gamma(POSITION_DF / 2, 2 / POSITION_DF, key=key("precision"))
-        scale_m = apply(_over_root, found.scale_m, precision, name="scale")
-        east_m, north_m = normal(key=key("east")) * scale_m, normal(key=key("north")) * scale_m
-        r50_m, r95_m, reach_m = (found.scale_m * scales for scales in _RADII)
-        speed = student_t(SPEED_DF, found.speed_mps, found.speed_scale_mps, key=key("speed"))
-        right, ahead = normal(key=key("right")), normal(key=key("ahead")) + found.firmness
-        course = apply(paper.bearing_deg, right, ahead, found.course_deg, name="course")
-        angle = np.radians(found.course_deg)
-        east_mps, north_mps = found.speed_mps * np.sin(angle), found.speed_mps * np.cos(angle)
-        velocity = Velocity(abs(speed), course, east_mps, north_mps, found.speed_scale_mps)
-        position = Position(found.lat, found.lon, east_m, north_m, r50_m, r95_m, reach_m, velocity)
+            estimates = self._latest.carry(records, columns[FIX_STATUS], estimates)
+        position = draws.position(estimates, lambda part: records.key(f"{self._name}.{part}"))
         return _variables(position)
 
 
@@ -120,10 +102,6 @@ def _variables(position: Position) -> Mapping[str, Value]:
     assert position.velocity
     velocity = position.velocity
     return {"position": position, "speed": velocity.speed, "course": velocity.course}
-
-
-def _over_root(scale: Floats, precision: Floats) -> Floats:
-    return scale / np.sqrt(precision)
 
 
 class _Paper:
@@ -144,7 +122,7 @@ class _Paper:
         before, identity = np.full_like(fixes, np.nan), np.zeros_like(records.identity)
         for row in np.flatnonzero(~np.isnan(fixes[0])):
             device = records.device[row]
-            if device in self._latest:
+            if device in self._latest and records.step_s[row] < np.inf:
                 before[:, row], identity[row] = self._latest[device]
             self._latest[device] = (tuple(fixes[:, row]), records.identity[row])
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+from dataclasses import replace
 from datetime import datetime
 from xml.etree import ElementTree
 
@@ -19,6 +20,7 @@ from streamuncertain.settings import SettingError
 from streamuncertain.stages.priors.roads import Roads
 from streamuncertain.stages.priors.speed import DrivingSpeed
 from streamuncertain.stages.priors.stage import Priors
+from streamuncertain_drivers.nmea import Nmea
 from tests.records import records_at
 
 M_PER_DEGREE = 111_195.0
@@ -61,16 +63,22 @@ def noisy(points_m, sigma_m=3.0):
     return points_m + np.random.default_rng(1).normal(0, sigma_m, np.shape(points_m))
 
 
-def batch_of(lon_lat, time_s=None, devices=None, sigma_m=3.0, **columns):
+def batch_of(lon_lat, time_s=None, devices=None, sigma_m=3.0, **doppler):
     """As from a receiver with Gaussian errors that puts the speed near 10 m/s."""
     lon, lat = np.array(lon_lat).T.copy()
-    records = records_at(np.arange(len(lat)) if time_s is None else time_s, devices)
+    records, columns = fixes_of(lon_lat, time_s, devices, **doppler)
     sigmas_m = sigma_m + 0 * lat
     errors = (normal(0.0, sigmas_m, key=records.key(axis)) for axis in ("east", "north"))
-    position = Position(lat, lon, *errors, *np.outer([1.177, 2.448, 5.3], sigmas_m))
     speed = normal(10 + 0 * lat, 1.0, key=records.key("speed"))
-    columns = {name: value + 0 * lat for name, value in columns.items()}
-    return Batch(records, {"position": position, "speed": speed}, dict(columns, lat=lat, lon=lon))
+    velocity = replace(Nmea().estimator("gps")(records, columns)["position"].velocity, speed=speed)
+    position = Position(lat, lon, *errors, *np.outer([1.177, 2.448, 5.3], sigmas_m), velocity)
+    return Batch(records, {"position": position, "speed": speed})
+
+
+def fixes_of(lon_lat, time_s=None, devices=None, **doppler):
+    lon, lat = np.array(lon_lat).T.copy()
+    columns = {name: value + 0 * lat for name, value in doppler.items()} | {"lat": lat, "lon": lon}
+    return records_at(np.arange(len(lat)) if time_s is None else time_s, devices), columns
 
 
 def follow(prior, points_m, beliefs=DRIVING, **settings):
@@ -154,7 +162,9 @@ def test_missing_fixes_spikes_and_gaps_do_not_break_the_match(town):
     points[20], points[40, 1] = np.nan, 400
     kept = np.r_[0:130, 175:200, 215:240]
     time_s = kept + 5000.0 * (kept > 200)
-    found = labels(follow(town(main=MAIN, side=SIDE), points[kept], time_s=time_s))
+    records, columns = fixes_of(degrees(points[kept]), time_s)
+    given = Batch(records, Nmea().estimator("gps")(records, columns))
+    found = labels(town(main=MAIN, side=SIDE).start("car", DRIVING)(given))
     assert (found[20], set(found[:20] + found[21:40] + found[41:130])) == ("?", {"main"})
     assert set(found[130:]) == {"side"}
 

@@ -1,7 +1,7 @@
 """Holds a fix that no movement explains in doubt, until later ones bear it out.
 
-Either end of a jump may be the wrong one: a receiver that finds the sky again jumps to the truth.
-So the filter follows it, and the doubt is kept beside it, where a jump back cancels it at once.
+The filter follows the jump, and the way back is kept beside it with the odds that the jump was
+false. The position is then a mixture of the two places, and a jump back ends the doubt at once.
 """
 
 import math
@@ -9,73 +9,98 @@ from typing import Any
 
 import numpy as np
 
+from streamuncertain.core.arrays import Floats
 from streamuncertain.core.compiled import compiled
-from streamuncertain.models.gps import motion
-from streamuncertain.models.gps.doppler import SLOW_MPS
-from streamuncertain.models.gps.noise import LONGEST_SPAN_S, MEMORY_S
+from streamuncertain.models.gps.features import length
+from streamuncertain.models.gps.fix import DENSE_S, SLOW_MPS, UNDER_WAY_MPS
+from streamuncertain.models.round_error import RoundError
 
 JUMPS = np.dtype(
     [
-        ("doubt_m", complex),  # The sum of the jumps, fading.
-        ("jumping_s", float),  # How long every fix has been one.
-        ("streaming", float),  # The share of recent steps that were short.
-        ("habit_m", float),  # The mean doubt while under way with no Doppler to learn from.
-        ("top_mps", float),  # The recent peak of the speed.
+        ("back_m", complex),  # To where the receiver is, if the jumps in doubt were false.
+        ("odds", float),  # That they were.
+        ("jumping_s", float),  # How long every fix has been a jump.
+        ("step_s", float),  # The one before.
+        ("top_mps", float),  # The fading peak of the speed.
     ],
     align=True,
 )
 
+EXPLAINED, JUMPED, SET_OFF = range(3)
+"""What `screen` makes of a fix. It has set off if it has gone further than a jump would."""
+
 JUMP_SIGMAS = 5.0
-DOUBT_S = 7.0
-SLIDE_S = 0.9  # A receiver that smooths its fixes spreads one jump over several.
-SLIDE_AGAINST_DOPPLER_S = 2.5
-FAST_MPS = 60.0
-UNSEEN_HASTE = 2.0  # How much faster than lately a vehicle may have gone while unseen.
-TURNING_S = 2.5  # Over a longer step, a sharp turn can pass for a jump.
-WILD_M = 100.0  # The most that a doubt counts for in the habit.
+HARDEST_MPS2 = 3.0
+UNSEEN_HASTE = 2.0  # How much faster than lately a vehicle may have gone between fixes.
+TOP_S = 120.0
+MISTIMED_S = 1.2  # A fix that is stamped this much wrong is no speed, but its place is sound.
+SLIDE_S = 2.5  # A receiver that smooths its fixes spreads one jump over several.
+EVEN_S = 90.0  # A jump over a step of about this length is as likely real as false.
+SHORT_S = 30.0  # Over much shorter steps the odds grow no further.
+FAST_MPS = 60.0  # A jump that needs more speed than this is all the less likely.
+# After an outage, or under way among buildings, a jump of up to this is more often to the truth.
+REACQUIRING_M, REACQUIRING_ODDS = 500.0, 0.5
+MOST_ODDS, LEAST_ODDS = 1500.0, 0.005
+CONFIRMING_S = 2.0  # The odds fall by e for each such time that the fixes stay,
+ONE_FIX_S = 10.0  # but one fix speaks for no longer than this.
 
 
 @compiled
-def screen(
-    jumps: Any,
-    accounts: Any,
-    step_s: float,
-    moved_m: complex,
-    speed_mps: float,
-    has_doppler: bool,
-    scale_m: float,
-    white_m2: float,
-) -> None:
-    """Compare the latest fix with what the filter's `accounts` predicted."""
-    miss_m, variance = 0j, white_m2 + min(max(step_s, 0.1), 1.0)
-    for mode in range(3):
-        residual_m, residual_m2 = motion.surprise(accounts, mode)
-        miss_m += residual_m * accounts.share[mode]
-        variance += residual_m2 * accounts.share[mode]
-    jump_m, limit_m = miss_m, JUMP_SIGMAS * math.sqrt(variance)
+def screen(jumps: Any, step_s: float, miss_m: complex, noise_m: float, speed_mps: float) -> int:
+    """Judge a fix that is `miss_m` from its prediction, where error explains about `noise_m`."""
+    faded_mps = jumps.top_mps * (1 - min(step_s, 5.0) / TOP_S)
+    jumps.top_mps = max(speed_mps if speed_mps > SLOW_MPS / 2 else 0.0, faded_mps)
+    if jumps.odds > 0:
+        jumps.odds *= math.exp(-min(step_s, ONE_FIX_S) / CONFIRMING_S)
+    if jumps.odds < LEAST_ODDS:
+        jumps.odds, jumps.back_m = 0.0, 0j
 
-    jumps.top_mps = max(speed_mps, jumps.top_mps * (1 - min(step_s, 5.0) / 120))
-    short = step_s < LONGEST_SPAN_S
-    if not short and jumps.streaming > 0.5:
-        # After an outage, only what is under way at either end of it is taken to have moved.
-        under_way_m = UNSEEN_HASTE * jumps.top_mps * step_s if jumps.top_mps > SLOW_MPS else 0.0
-        jump_m, limit_m = moved_m, JUMP_SIGMAS * scale_m + under_way_m
-    elif not short:
-        # The next report is far off, so only the impossible can wait for it.
-        limit_m += (FAST_MPS + UNSEEN_HASTE * jumps.top_mps) * step_s
-    jumps.streaming += 0.1 * (short - jumps.streaming)
+    was_streaming, jumps.step_s = 0 < jumps.step_s < DENSE_S, step_s
+    limit_m = JUMP_SIGMAS * noise_m
+    manoeuvre_m = min(HARDEST_MPS2 * step_s, UNSEEN_HASTE * jumps.top_mps) * step_s
+    if length(miss_m) <= limit_m + manoeuvre_m:
+        jumps.jumping_s = 0.0
+        return EXPLAINED
 
-    jumps.doubt_m *= math.exp(-step_s / DOUBT_S)
-    jumped = abs(jump_m) > limit_m
-    lasting = jumps.jumping_s > (SLIDE_AGAINST_DOPPLER_S if has_doppler else SLIDE_S)
-    if jumped and lasting and abs(jumps.doubt_m + jump_m) > abs(jumps.doubt_m):
-        motion.unleash(accounts, abs(miss_m), step_s)  # On and on: that is speed.
-    elif jumped:
-        jumps.doubt_m += jump_m
-        motion.leap(accounts, miss_m, scale_m**2)
-    jumps.jumping_s = jumps.jumping_s + step_s if jumped else 0.0
+    was_m, jumps.back_m = length(jumps.back_m), jumps.back_m - miss_m
+    odds = EVEN_S**2 / (SHORT_S**2 + step_s**2)
+    odds *= 1 + (length(miss_m) / (FAST_MPS * max(step_s, 1.0))) ** 2
+    if was_streaming and length(miss_m) < REACQUIRING_M:
+        odds = max(odds, REACQUIRING_ODDS)
+    if length(jumps.back_m) < max(limit_m, was_m / 4):
+        jumps.odds = jumps.jumping_s = 0.0
+    elif odds < 0.1 or (jumps.jumping_s > SLIDE_S and length(jumps.back_m) > was_m):
+        jumps.odds, jumps.back_m = 0.0, 0j
+        return SET_OFF
+    elif length(jumps.back_m) < limit_m + MISTIMED_S * speed_mps:
+        jumps.jumping_s += step_s
+    else:
+        jumps.odds = min(max(jumps.odds, odds), MOST_ODDS)
+        jumps.jumping_s += step_s
+    return JUMPED
 
-    # Among tall buildings, fixes slide away as smoothly as the vehicle moves, and then jump back.
-    telling = not has_doppler and jumps.top_mps > SLOW_MPS and step_s < TURNING_S
-    latest_m = min(abs(jumps.doubt_m), WILD_M) if telling else 0.0
-    jumps.habit_m += (latest_m - jumps.habit_m) * step_s / (step_s + MEMORY_S)
+
+@compiled
+def describe(jumps: Any, estimate: Any) -> complex:
+    """Fill in the doubt. Gives the way from the filter's place to the likelier end of the jump."""
+    odds = jumps.odds
+    if jumps.top_mps > UNDER_WAY_MPS and length(jumps.back_m) < REACQUIRING_M:
+        odds = min(odds, REACQUIRING_ODDS)
+    estimate.doubt = min(odds, 1.0) / (1 + odds)
+    estimate.other_end_m = -jumps.back_m if odds > 1 else jumps.back_m
+    return complex(jumps.back_m if odds > 1 else 0j)
+
+
+def mixture_radii_m(estimates: Any) -> tuple[Floats, Floats]:
+    """r50 and r95 about the likelier end of each jump, of both ends together."""
+    doubt, r50_m, r95_m = estimates["doubt"], estimates["r50_m"], estimates["r95_m"]
+    if not (doubt > 0).any():
+        return r50_m, r95_m
+    near, apart_m = RoundError.with_radii(r50_m, r95_m), np.abs(estimates["other_end_m"])
+
+    def radius_m(probability: float, own_m: Floats) -> Floats:
+        """Either the likelier end holds enough alone, or the radius must reach the other."""
+        alone_m = near.radius_m(np.minimum(probability / (1 - doubt), 1 - 1e-12))
+        return np.where(doubt > 0, np.minimum(alone_m, np.hypot(own_m, apart_m)), own_m)
+
+    return radius_m(0.5, r50_m), radius_m(0.95, r95_m)

@@ -1,9 +1,8 @@
-"""Tells movement from drifting error: an interacting multiple model Kalman filter.
+"""Tells movement from drifting error: an interacting multiple model (IMM) Kalman filter.
 
-Doppler carries the estimate from fix to fix, so the filter has only to find what Doppler missed,
-which is all of the velocity where there is no Doppler. Three accounts of that compete: nothing,
-a steady drift, and manoeuvres. Each has a position (from the latest fix), that missed velocity, and
-the bias of the fixes. Means are complex, east + north · i: the two axes share one covariance.
+Three modes compete: still, drifting steadily, and manoeuvring. Each has a place (from the latest
+fix), a velocity, and the bias of the fixes. Means are complex, east + north · i, since the two
+axes share one covariance.
 """
 
 import math
@@ -13,52 +12,78 @@ import numpy as np
 
 from streamuncertain.core.compiled import compiled
 from streamuncertain.filtering import kalman
-from streamuncertain.models.gps.doppler import Step
+from streamuncertain.models.gps.features import length
+from streamuncertain.models.gps.fix import SLOW_MPS
 
-NOTHING, DRIFT, MANOEUVRE = range(3)
+STILL, DRIFTING, MANOEUVRING = range(3)
 PLACE, VELOCITY, BIAS = range(3)
 
 MOTION = np.dtype(
     [
-        ("share", float, (3,)),  # The probability of each account.
+        ("probability", float, (3,)),  # Of each mode.
         ("mean", complex, (3, 3)),
         ("covariance", float, (3, 3, 3)),
+        ("bias_m", float),  # σ of the drifting error, at the last fix.
+        ("cross", float, (3,)),  # Scratch space for `update`.
     ],
     align=True,
 )
 
-BIAS_S = 60.0  # The correlation time of the drifting error.
-CREEP_M2_PER_S = 1e-3  # Nothing is taken to be so still that a slow move goes unfollowed.
-DRIFT_MPS = 0.2
-DRIFT_INTENSITY = 1e-4  # In (m/s)² per second.
-VEERING = 0.05  # A walker's steady course bends more than a dragging boat's.
-MANOEUVRE_INTENSITY = 1.0
-DRIFT_STARTS_HZ = 3e-4
-DRIFT_ENDS_HZ = 3e-3
-DOPPLER_FAILS_HZ = 1e-3
-MANOEUVRE_STARTS_HZ = 0.01
-MANOEUVRE_ENDS_HZ = 0.03
+BIAS_S = 35.0  # The correlation time of the drifting error.
+CREEP_M2_PER_S = 6e-4  # Nothing is taken to be so still that a slow move goes unfollowed.
+CREEP_S = 2.0  # How long a reported speed that is too slow for a course keeps its direction.
+DRIFT_MPS = 0.17
+DRIFT_AGILITY = 2e-4  # The growth of the velocity's variance, in m²/s³.
+VEERING = 0.2  # A walker's steady course bends more than a dragging boat's.
+AGILITY, AGILITY_PER_MPS = 1.0, 0.08
+DRIFT_STARTS_HZ, DRIFT_ENDS_HZ = 1e-3, 1.5e-3
+# How often manoeuvres start and end, by what the receiver says of its speed.
+UNSAID_HZ, AT_REST_HZ, UNDER_WAY_HZ = (0.005, 0.02), (3e-4, 0.06), (0.01, 0.05)
+INNOVATION_DF = 6
 
 
 @compiled
-def begin(motion: Any, bias_m2: float, white_m2: float) -> None:
-    """Start from a first fix, in a `motion` of zeros."""
+def begin(motion: Any, bias_m: float, white_m: float, velocity: complex, sigma_mps: float) -> None:
+    """Start afresh from the latest fix, with a guess at the velocity."""
+    motion.bias_m = bias_m
     for mode in range(3):
-        motion.share[mode] = 1 / 3
-        motion.covariance[mode, PLACE, PLACE] = bias_m2 + white_m2
-        motion.covariance[mode, BIAS, BIAS] = bias_m2
-        motion.covariance[mode, PLACE, BIAS] = motion.covariance[mode, BIAS, PLACE] = -bias_m2
-    motion.covariance[DRIFT, VELOCITY, VELOCITY] = DRIFT_MPS**2
-    motion.covariance[MANOEUVRE, VELOCITY, VELOCITY] = 30.0**2
+        mean, covariance = motion.mean[mode], motion.covariance[mode]
+        for component in range(3):
+            kalman.decay(mean, covariance, component, 0.0, 0.0)
+        covariance[PLACE, PLACE] = bias_m**2 + white_m**2
+        covariance[BIAS, BIAS] = bias_m**2
+        covariance[PLACE, BIAS] = covariance[BIAS, PLACE] = -(bias_m**2)
+        motion.probability[mode] = 1 / 3 if velocity == 0 else 1e-6 + (mode == MANOEUVRING)
+    motion.mean[MANOEUVRING, VELOCITY] = velocity
+    motion.covariance[MANOEUVRING, VELOCITY, VELOCITY] = sigma_mps**2
+    motion.covariance[DRIFTING, VELOCITY, VELOCITY] = DRIFT_MPS**2
 
 
 @compiled
-def _pour(motion: Any, source: int, target: int, chance: float, velocity_m2: float) -> None:
-    """Move this part of one account's probability to another, matching mean and covariance."""
-    poured = motion.share[source] * chance
-    motion.share[source] -= poured
-    motion.share[target] += poured
-    part = poured / (motion.share[target] + 1e-300)
+def mix(motion: Any, step_s: float, reported_mps: float) -> None:
+    """Allow for a change of mode during a step. A reported speed makes some changes likelier."""
+    starts_hz, ends_hz = UNSAID_HZ
+    if reported_mps >= 0:
+        starts_hz, ends_hz = AT_REST_HZ if reported_mps < SLOW_MPS else UNDER_WAY_HZ
+    for source, target, rate_hz, spread_mps in (
+        (MANOEUVRING, STILL, ends_hz, 0.0),
+        (MANOEUVRING, DRIFTING, ends_hz, 0.0),
+        (DRIFTING, STILL, DRIFT_ENDS_HZ, 0.0),
+        (STILL, DRIFTING, DRIFT_STARTS_HZ, DRIFT_MPS),
+        (STILL, MANOEUVRING, starts_hz, 0.0),
+        (DRIFTING, MANOEUVRING, starts_hz, 0.0),
+    ):
+        chance = rate_hz * step_s / (1 + 2 * rate_hz * step_s)
+        _transfer(motion, source, target, chance, spread_mps)
+
+
+@compiled
+def _transfer(motion: Any, source: int, target: int, chance: float, spread_mps: float) -> None:
+    """Move this part of one mode's probability to another, matching mean and covariance."""
+    moved = motion.probability[source] * chance
+    motion.probability[source] -= moved
+    motion.probability[target] += moved
+    part = moved / (motion.probability[target] + 1e-300)
     mean, covariance = motion.mean, motion.covariance
     for i in range(3):
         for j in range(3):
@@ -69,106 +94,85 @@ def _pour(motion: Any, source: int, target: int, chance: float, velocity_m2: flo
             )
     for i in range(3):
         mean[target, i] += (mean[source, i] - mean[target, i]) * part
-    covariance[target, VELOCITY, VELOCITY] += part * velocity_m2
+    covariance[target, VELOCITY, VELOCITY] += part * spread_mps**2
 
 
 @compiled
-def switch(motion: Any, step_s: float, has_doppler: bool) -> None:
-    """Allow for the chance that the way of moving changed during a step."""
-    manoeuvres_hz = DOPPLER_FAILS_HZ if has_doppler else MANOEUVRE_STARTS_HZ
-    for source, target, rate_hz, spread_mps in (
-        (MANOEUVRE, NOTHING, MANOEUVRE_ENDS_HZ, 0.0),
-        (MANOEUVRE, DRIFT, MANOEUVRE_ENDS_HZ, 0.0),
-        (DRIFT, NOTHING, DRIFT_ENDS_HZ, 0.0),
-        (NOTHING, DRIFT, DRIFT_STARTS_HZ, DRIFT_MPS),
-        (NOTHING, MANOEUVRE, manoeuvres_hz, 0.0),
-        (DRIFT, MANOEUVRE, manoeuvres_hz, 0.0),
-    ):
-        _pour(motion, source, target, rate_hz * step_s / (1 + 2 * rate_hz * step_s), spread_mps**2)
+def predict(
+    motion: Any, step_s: float, moved_m: complex, bias_m: float, speed_mps: float, creep_mps: float
+) -> float:
+    """Go on by a step, and measure from the new fix, which is `moved_m` from the last.
 
-
-@compiled
-def advance(
-    motion: Any,
-    step_s: float,
-    step: Step,
-    moved_m: complex,
-    speed_mps: float,
-    last_bias_m: float,
-    bias_m: float,
-) -> None:
-    """Predict by Doppler's `step`, and measure from the new fix, which is `moved_m` away."""
+    `creep_mps` is a slow speed in no known direction. Gives the variance of the bias's change.
+    """
     # An error that has changed greatly in size is mostly a new error.
-    alike = min(1.0, 1.5 * min(bias_m, last_bias_m) / max(bias_m, last_bias_m))
+    last_m, motion.bias_m = motion.bias_m, bias_m
+    alike = min(1.0, 1.5 * min(bias_m, last_m) / max(bias_m, last_m))
     correlation = alike * math.exp(-step_s / BIAS_S)
-    kept = correlation * min(1.0, 1.5 * bias_m / last_bias_m)
+    kept, fresh_m2 = correlation * min(1.0, 1.5 * bias_m / last_m), bias_m**2 * (1 - correlation**2)
     # Fast vehicles turn with more acceleration, but none keeps accelerating for minutes.
-    agility = MANOEUVRE_INTENSITY * (1 + (speed_mps / 30) ** 2) / (1 + step_s / 10)
+    agility = (AGILITY + AGILITY_PER_MPS * speed_mps) / (1 + step_s / 10)
+    creep_m2 = (CREEP_M2_PER_S + CREEP_S * creep_mps**2) * step_s
     for mode in range(3):
         mean, covariance = motion.mean[mode], motion.covariance[mode]
-        mean[VELOCITY] -= step.regained_mps  # Or it would count twice.
-        if mode == NOTHING:
+        if mode == STILL:
             kalman.decay(mean, covariance, VELOCITY, 0.0, 0.0)
         else:
-            veering = DRIFT_INTENSITY + (VEERING * min(abs(mean[VELOCITY]), 3.0)) ** 2
-            intensity = veering if mode == DRIFT else agility
+            veering = (
+                DRIFT_AGILITY + VEERING**2 * min(max(length(mean[VELOCITY]), creep_mps), 1.0) ** 2
+            )
+            intensity = veering if mode == DRIFTING else agility
             kalman.coast(mean, covariance, PLACE, VELOCITY, step_s, intensity)
-        kalman.decay(mean, covariance, BIAS, kept, bias_m**2 * (1 - correlation**2))
-        mean[PLACE] += step.way_m - moved_m
-        covariance[PLACE, PLACE] += step.variance_m2 + CREEP_M2_PER_S * step_s
+        kalman.decay(mean, covariance, BIAS, kept, fresh_m2)
+        mean[PLACE] -= moved_m
+        covariance[PLACE, PLACE] += creep_m2
+    return float(fresh_m2 + ((1 - kept) * last_m) ** 2)
 
 
 @compiled
-def surprise(motion: Any, mode: int) -> tuple[Any, float]:
-    """The complex way from where an account expects the fix to where it is, and its variance."""
-    spread = motion.covariance[mode]
-    variance = spread[PLACE, PLACE] + 2 * spread[PLACE, BIAS] + spread[BIAS, BIAS]
-    return -motion.mean[mode, PLACE] - motion.mean[mode, BIAS], variance
+def innovation_m(motion: Any) -> complex:
+    """The way from where the modes together expect the fix to where it is."""
+    way_m = 0j
+    for mode in range(3):
+        way_m -= (motion.mean[mode, PLACE] + motion.mean[mode, BIAS]) * motion.probability[mode]
+    return way_m
 
 
 @compiled
-def leap(motion: Any, jump_m: complex, variance_m2: float) -> None:
+def shift(motion: Any, jump_m: complex) -> None:
     """Follow a jump of the fixes, without taking it for speed."""
     for mode in range(3):
         motion.mean[mode, PLACE] += jump_m
-        motion.covariance[mode, PLACE, PLACE] += variance_m2
+        motion.covariance[mode, PLACE, PLACE] += motion.bias_m**2
 
 
 @compiled
-def unleash(motion: Any, miss_m: float, step_s: float) -> None:
-    """Let the velocity change by as much as it takes to explain a miss."""
-    spread, miss_mps = motion.covariance[MANOEUVRE], miss_m / max(step_s, 0.05)
-    spread[PLACE, PLACE] += miss_m**2
-    spread[PLACE, VELOCITY] = spread[VELOCITY, PLACE] = spread[PLACE, VELOCITY] + miss_m * miss_mps
-    spread[VELOCITY, VELOCITY] += miss_mps**2
-
-
-@compiled
-def observe(motion: Any, white_m2: float, cross: Any) -> None:
-    """Weigh in the latest fix. `cross` is scratch space for three numbers."""
-    total = 0.0
+def update(motion: Any, white_m: float) -> None:
+    """Weigh in the latest fix."""
+    total, cross = 0.0, motion.cross
     for mode in range(3):
-        residual_m, variance = surprise(motion, mode)
-        variance += white_m2
+        mean, covariance = motion.mean[mode], motion.covariance[mode]
         for i in range(3):
-            cross[i] = motion.covariance[mode, i, PLACE] + motion.covariance[mode, i, BIAS]
-        kalman.update(motion.mean[mode], motion.covariance[mode], cross, residual_m, variance)
-        # A Student-t likelihood (ν = 30), which cannot underflow for all three at once.
-        misfit = 1 + (residual_m.real**2 + residual_m.imag**2) / (30 * variance)
-        motion.share[mode] = motion.share[mode] / variance * misfit**-16 + 1e-200
-        total += motion.share[mode]
+            cross[i] = covariance[i, PLACE] + covariance[i, BIAS]
+        innovation, variance = -mean[PLACE] - mean[BIAS], cross[PLACE] + cross[BIAS] + white_m**2
+        kalman.update(mean, covariance, cross, innovation, variance)
+        # A Student-t likelihood, which cannot underflow for all three at once.
+        misfit = 1 + (innovation.real**2 + innovation.imag**2) / (INNOVATION_DF * variance)
+        motion.probability[mode] /= variance * misfit ** (INNOVATION_DF // 2 + 1)
+        motion.probability[mode] += 1e-200
+        total += motion.probability[mode]
     for mode in range(3):
-        motion.share[mode] /= total
+        motion.probability[mode] /= total
 
 
 @compiled
-def blend(motion: Any, component: int) -> tuple[complex, float]:
-    """The mean of one component over the accounts, and its variance along each axis."""
+def combine(motion: Any, component: int) -> tuple[complex, float]:
+    """The mean of one component over the modes, and its variance along each axis."""
     mean, variance = 0j, 0.0
     for mode in range(3):
-        mean += motion.mean[mode, component] * motion.share[mode]
+        mean += motion.mean[mode, component] * motion.probability[mode]
     for mode in range(3):
         apart = motion.mean[mode, component] - mean
         own = motion.covariance[mode, component, component]
-        variance += motion.share[mode] * (own + (apart.real**2 + apart.imag**2) / 2)
+        variance += motion.probability[mode] * (own + (apart.real**2 + apart.imag**2) / 2)
     return mean, max(variance, 0.0)

@@ -33,6 +33,7 @@ def velocity(start: Position, end: Position, step_s: Floats) -> Velocity:
         east_m / step_s,
         north_m / step_s,
         np.hypot(start.r95_m, end.r95_m) / _R95_PER_SIGMA / step_s,
+        np.zeros(len(step_s), np.bool_),
     )
 
 

@@ -1,211 +1,207 @@
 """Follows each receiver from fix to fix, and says where it is, how it moves, and how surely.
 
-docs/gps-model.md gives the equations, and how the constants were chosen.
+docs/gps-model.md gives the equations, and how the weights were fitted.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.compiled import compiled
 from streamuncertain.models.earth import ECCENTRICITY_SQUARED, EQUATOR_M
-from streamuncertain.models.gps import doppler, jumps, motion, noise
-from streamuncertain.models.gps.fix import Fix, stated_scale_m
+from streamuncertain.models.gps import features, formulas, jumps, motion, speed
+from streamuncertain.models.gps.estimate import ESTIMATE
+from streamuncertain.models.gps.features import length
+from streamuncertain.models.gps.fix import (
+    DENSE_S,
+    R50_PER_ACCURACY,
+    R95_PER_ACCURACY,
+    SLOW_MPS,
+    UNDER_WAY_MPS,
+    Fix,
+    is_rtk,
+    stated_accuracy_m,
+)
 
 RECEIVER = np.dtype(
     [
-        ("doppler", doppler.DOPPLER),
-        ("noise", noise.NOISE),
+        ("estimate", ESTIMATE),
+        ("history", features.HISTORY),
         ("motion", motion.MOTION),
         ("jumps", jumps.JUMPS),
-        ("waited_s", float),  # Since the last fix.
-        ("lat", float),
+        ("speeds", speed.SPEEDS),
+        ("fixes", float),
+        ("waited_s", float),  # Since the last fix,
+        ("lat", float),  # which was here.
         ("lon", float),
-        ("speed_mps", float),  # As last estimated.
-        ("stated_m", float),
-        ("estimate", float, (7,)),  # The fields of `Estimates`, at the last fix.
-        ("bias_m", float),  # σ of the drifting error; zero until the first fix.
+        ("pace_mps", complex),  # The running mean of the filter's velocity, which leaves out jumps,
+        ("cruise_mps", float),  # and the fading peak of its length.
+        ("correction_m", complex),  # From the last fix to the filter's place.
+        ("strayed_m", complex),  # The fading sum of that place's steps.
     ],
     align=True,
 )
 
-PER_WANDER = 6.0  # Scale of the error, for each metre that the fixes stray.
-PER_HABIT = 2.0  # The same, for each metre of doubt that its jumps usually leave.
-DRIFTING = 0.65  # The σ of the error that drifts, in scales.
-LASTING = 0.6  # The share of the squared scale that no averaging removes.
-PER_CORRECTION = 0.4  # Doubt of the filter's own correction to the fix.
-UNCHECKED_M = 100.0  # A first fix with no spare satellite has been checked against nothing.
-SPEED_DF = 4
-SPEED_FLOOR_MPS = 0.06
-SPEED_PER_ROUGHNESS = 0.5  # The mean size of white noise's second difference is 1.95 σ.
-SPEED_PER_WANDER = 1.0
-REFLECTING_M = 3.0  # Wander this great comes of reflections, which spoil Doppler too.
-SPEED_LAG_S = 0.3  # Receivers smooth their speed, so it is late while it changes.
-TRAFFIC_MPS2 = 0.8
-GAIT_MPS = 0.2  # The unevenness that a speed from positions smooths away.
+_FRESH = np.zeros(1, RECEIVER)
 
-
-class Estimates(NamedTuple):
-    """Centres and Student-t scales, one for each record; NaN where it held no fix."""
-
-    lat: Floats
-    lon: Floats
-    scale_m: Floats
-    speed_mps: Floats
-    speed_scale_mps: Floats
-    course_deg: Floats
-    firmness: Floats
-    """The length of the velocity that gives the course, over its σ."""
+UNCHECKED_M = 100.0  # r50 of a first fix with too few satellites to leave out a faulty one.
+ANY_SPEED_MPS = 30.0
+PACE_S, CRUISE_S = 20.0, 120.0
+STRAYING_S, STRAYING_R50S = 300.0, 3.0
+LEAST_WHITE = 0.07  # As a share of the fix's σ.
 
 
 class Receivers:
-    """Keeps what has been learnt of each device."""
+    """Keeps what has been learnt of each device. `weights` replace the shipped ones."""
 
-    def __init__(self, assumed_scale_m: float = math.nan) -> None:
-        self._assumed_scale_m = assumed_scale_m
+    def __init__(self, assumed_r95_m: float = 0.0, weights: dict[str, float] | None = None) -> None:
+        self._assumed_m = assumed_r95_m / R95_PER_ACCURACY
+        self._weights = formulas.as_record(weights or formulas.shipped_weights()).view(np.ndarray)
         self._states = np.zeros(1, RECEIVER)
 
-    def follow(self, device: Ints, step_s: Floats, fixes: Floats) -> Estimates:
-        """`fixes` has a row for each field of `Fix`, and a column for each record."""
+    def follow(self, device: Ints, step_s: Floats, fixes: Floats) -> Any:
+        """An `ESTIMATE` for each record, all NaN where it held no fix.
+
+        `fixes` has a row for each field of `Fix`, and a column for each record.
+        """
         if (needed := device.max(initial=0) + 1) > len(self._states):
             self._states = np.concatenate([self._states, np.zeros(needed, RECEIVER)])
-        table = np.full((len(Estimates._fields), len(device)), np.nan)
-        _follow(self._states, device, step_s, fixes, self._assumed_scale_m, table, np.empty(3))
-        return Estimates(*table)
+        estimates = np.full(len(device) * ESTIMATE.itemsize // 8, np.nan).view(ESTIMATE)
+        _follow(self._weights, self._states, device, step_s, fixes, self._assumed_m, estimates)
+        return estimates
 
 
 @compiled
 def _follow(
+    weights: Any,
     states: Any,
     device: Ints,
     step_s: Floats,
     fixes: Floats,
     assumed_m: float,
-    table: Floats,
-    scratch: Floats,
+    estimates: Any,
 ) -> None:
     for row in range(len(device)):
         state, f = states[device[row]], fixes[:, row]
         fix = Fix(f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9])
+        if step_s[row] == math.inf:  # A new device, perhaps in the place of a forgotten one.
+            states[device[row]] = _FRESH[0]
         state.waited_s += step_s[row]
-        if not math.isnan(fix.lat + fix.lon):
-            stated_m = stated_scale_m(fix, assumed_m, state.waited_s > noise.LONGEST_SPAN_S)
-            # A log that drops fractions of a second gives several fixes one time. Taking them
-            # in would read as boundless speed, so they only move the estimate, unless far better.
-            repeated = state.waited_s == 0 and 0 < state.stated_m < 2 * stated_m
-            if not repeated:
-                estimate = _take(state, fix, stated_m, scratch)
-                for column in range(len(estimate)):
-                    state.estimate[column] = estimate[column]
-            for column in range(len(table)):
-                table[column, row] = state.estimate[column]
-            if repeated:
-                table[0, row], table[1, row], table[2, row] = _carried(state, fix)
+        if math.isnan(fix.lat + fix.lon):
+            continue
+        east_m, north_m = _metres_per_degree(fix.lat)
+        moved_m = complex(_wrapped(fix.lon - state.lon) * east_m, (fix.lat - state.lat) * north_m)
+
+        # A log that drops fractions of a second gives several fixes one time. Taking them in
+        # would read as boundless speed, so they only move the estimate, unless far better.
+        is_better = 0 < fix.accuracy_m < state.estimate.fix_r50_m / 2
+        is_repeat = state.fixes > 0 and state.waited_s == 0 and not is_better
+        if not is_repeat:
+            _take(weights[0], state, fix, moved_m, assumed_m)
+        estimates[row] = state.estimate
+        estimate = estimates[row]
+        if is_repeat:
+            unexplained_m = max(length(moved_m) - state.speeds.filtered_mps, 0.0)
+            estimate.r50_m = math.hypot(estimate.r50_m, unexplained_m / 2)
+            estimate.r95_m = math.hypot(estimate.r95_m, unexplained_m * 2)
+
+        offset_m = state.correction_m + jumps.describe(state.jumps, estimate)
+        estimate.lat = min(max(fix.lat + offset_m.imag / north_m, -90.0), 90.0)
+        estimate.lon = _wrapped(fix.lon + offset_m.real / east_m)
 
 
 @compiled
-def _carried(state: Any, fix: Fix) -> tuple[float, float, float]:
-    """The last centre, moved as the fix has; and its scale, widened by what 1 s cannot explain."""
-    lat, lon, scale_m = state.estimate[0], state.estimate[1], state.estimate[2]
-    unexplained_m = max(abs(_moved_m(state, fix)) - state.speed_mps, 0.0)
-    lat = min(max(lat + fix.lat - state.lat, -90.0), 90.0)
-    return lat, _wrapped(lon + fix.lon - state.lon), math.hypot(scale_m, 0.5 * unexplained_m)
+def _take(w: Any, state: Any, fix: Fix, moved_m: complex, assumed_m: float) -> None:
+    """Bring one receiver up to date. A step of 0 starts it afresh."""
+    estimate = state.estimate
+    step_s = min(state.waited_s, 1e5) if state.fixes else 0.0
+    state.fixes = state.fixes + 1 if step_s else 1
+    state.lat, state.lon, state.waited_s = fix.lat, fix.lon, 0.0
+    estimate.sparseness = step_s / (step_s + 10)
+
+    features.observe(state.history, estimate.features, fix, step_s, moved_m)
+    frozen_m = speed.frozen_m(state.speeds, fix, step_s, moved_m)
+    is_unchecked = step_s == 0 and 0 < fix.satellites <= 5
+    sky_m = _size_up_fix(w, estimate, fix, UNCHECKED_M if is_unchecked else frozen_m, assumed_m)
+
+    # Between sparse fixes slow movement passes for wander, and must not be averaged away.
+    r50_m = estimate.fix_r50_m if step_s < DENSE_S else min(estimate.fix_r50_m, sky_m)
+    sigma_m = r50_m / formulas.GAUSSIAN_R50
+    white_m = min(max(estimate.features.white_m, LEAST_WHITE * sigma_m), 0.95 * sigma_m)
+    _filter(state, fix, step_s, moved_m, math.sqrt(sigma_m**2 - white_m**2), white_m)
+    _correct_fix(state, step_s, moved_m, sigma_m)
+    estimate.r50_m, estimate.r95_m = formulas.estimate_radii_m(w, estimate)
+
+    velocity, variance = motion.combine(state.motion, motion.VELOCITY)
+    estimate.velocity_sigma_mps = math.sqrt(variance)
+    estimate.is_reported = speed.is_believed(state.speeds, fix, step_s, length(velocity))
+    speed.describe(w, estimate, fix, step_s, velocity, length(state.jumps.back_m))
 
 
 @compiled
-def _moved_m(state: Any, fix: Fix) -> complex:
-    east_m, north_m = _metres_per_degree(fix.lat)
-    return complex(_wrapped(fix.lon - state.lon) * east_m, (fix.lat - state.lat) * north_m)
+def _size_up_fix(w: Any, estimate: Any, fix: Fix, least_r50_m: float, assumed_m: float) -> float:
+    """Find the radii of the raw fix, which are never less than the receiver admits to.
+
+    Gives what r50 would be if nothing had been learnt of this receiver.
+    """
+    stated_m, usual = stated_accuracy_m(fix), formulas.log_usual_r50(w, estimate.features)
+    r50_m, r95_m = formulas.fix_radii_m(w, estimate.features, usual)
+    is_assumed = assumed_m > 0 and not (stated_m > 0 or fix.hdop > 0)
+    if is_rtk(fix) or (is_assumed and estimate.features.watched == 0):
+        r50_m = r95_m = 0.0
+    stated_m = max(assumed_m if is_assumed else stated_m, least_r50_m / R50_PER_ACCURACY)
+    estimate.fix_r50_m = max(r50_m, R50_PER_ACCURACY * stated_m)
+    estimate.fix_r95_m = max(r95_m, R95_PER_ACCURACY * stated_m)
+    return max(math.exp(usual), R50_PER_ACCURACY * stated_m)
 
 
 @compiled
-def _take(state: Any, fix: Fix, stated_m: float, scratch: Floats) -> Any:
-    """Bring one receiver up to date, and return the fields of `Estimates`."""
-    first = state.bias_m == 0
-    step_s = 0.0 if first else min(state.waited_s, 1e5)
-    moved_m = _moved_m(state, fix)
-    step = doppler.reckon(state.doppler, fix, step_s)
-    if not first:
-        noise.learn(state.noise, step_s, moved_m - step.way_m, step.unaimed_m, state.speed_mps)
-    white_m, wander_m = noise.levels_m(state.noise)
-    scale_m = math.hypot(stated_m, PER_WANDER * wander_m + PER_HABIT * state.jumps.habit_m)
-    bias_m, white_m2 = DRIFTING * scale_m, white_m**2 + (0.05 * stated_m) ** 2
+def _filter(
+    state: Any, fix: Fix, step_s: float, moved_m: complex, bias_m: float, white_m: float
+) -> None:
+    verdict, velocity, sigma_mps = jumps.SET_OFF, 0j, ANY_SPEED_MPS
+    if step_s > 0:
+        reported_mps = fix.speed_mps if fix.speed_mps > 0 else 0.0
+        speed_mps = max(reported_mps, state.speeds.filtered_mps)
+        creep_mps = min(state.estimate.features.way_mps, SLOW_MPS)
+        motion.mix(state.motion, step_s, fix.speed_mps)
+        drift_m2 = motion.predict(state.motion, step_s, moved_m, bias_m, speed_mps, creep_mps)
 
-    if first:
-        motion.begin(state.motion, bias_m**2, white_m2)
+        miss_m = motion.innovation_m(state.motion)
+        noise_m = math.sqrt(drift_m2 + 3 * white_m**2 + min(max(step_s, 0.1), 1.0))
+        if state.fixes == 2:  # Nothing is yet known of the velocity.
+            noise_m += ANY_SPEED_MPS * step_s / 2
+        verdict = jumps.screen(state.jumps, step_s, miss_m, noise_m, speed_mps)
+        if verdict == jumps.JUMPED:
+            motion.shift(state.motion, miss_m)
+        velocity, sigma_mps = moved_m * (1 / step_s), noise_m / step_s
+    if verdict == jumps.SET_OFF:
+        motion.begin(state.motion, bias_m, white_m, velocity, sigma_mps)
     else:
-        has_doppler = not state.doppler.missing
-        motion.switch(state.motion, step_s, has_doppler)
-        motion.advance(state.motion, step_s, step, moved_m, state.speed_mps, state.bias_m, bias_m)
-        jumps.screen(
-            state.jumps,
-            state.motion,
-            step_s,
-            moved_m,
-            fix.speed_mps if fix.speed_mps > state.speed_mps else state.speed_mps,
-            has_doppler,
-            scale_m,
-            white_m2,
-        )
-        motion.observe(state.motion, white_m2, scratch)
-
-    place_m, place_m2 = motion.blend(state.motion, motion.PLACE)
-    # Half way back along a jump in doubt, and wide enough to hold both of its ends.
-    back_m = state.jumps.doubt_m * 0.5
-    spread_m2 = (
-        LASTING * scale_m**2
-        + (1 - LASTING) * min(place_m2, bias_m**2 + white_m2) / DRIFTING**2
-        + (PER_CORRECTION * abs(place_m)) ** 2
-        + abs(back_m) ** 2
-        + (UNCHECKED_M**2 if first and 0 < fix.satellites <= 4 else 0.0)
-    )
-    speed, speed_scale, course_deg, firmness = _movement(state, fix, step, step_s, wander_m)
-    state.lat, state.lon, state.speed_mps = fix.lat, fix.lon, speed
-    state.stated_m, state.bias_m, state.waited_s = stated_m, bias_m, 0.0
-    if first and not fix.speed_mps >= 0:
-        speed = course_deg = math.nan  # One position says nothing of either.
-    east_m, north_m = _metres_per_degree(fix.lat)
-    lat = min(max(fix.lat + (place_m - back_m).imag / north_m, -90.0), 90.0)
-    lon = _wrapped(fix.lon + (place_m - back_m).real / east_m)
-    return lat, lon, math.sqrt(spread_m2), speed, speed_scale, course_deg, firmness
+        motion.update(state.motion, white_m)
 
 
 @compiled
-def _movement(
-    state: Any, fix: Fix, step: doppler.Step, step_s: float, wander_m: float
-) -> tuple[float, float, float, float]:
-    """The speed and its scale, and the course and its firmness."""
-    missed_mps, missed_m2 = motion.blend(state.motion, motion.VELOCITY)
-    velocity = state.doppler.velocity_mps + missed_mps
-    speed = abs(velocity)
-    unseen_mps = GAIT_MPS * min(speed, 1.0) + 0.2 * speed * step_s / (step_s + 20)
-    scale_mps = math.sqrt(SPEED_FLOOR_MPS**2 + missed_m2 + unseen_mps**2)
-    course_deg, firmness = math.degrees(math.atan2(velocity.real, velocity.imag)), speed / scale_mps
+def _correct_fix(state: Any, step_s: float, moved_m: complex, sigma_m: float) -> None:
+    """Take the filter's place, unless under way: then the receiver's own filter knows more."""
+    estimate = state.estimate
+    faded_mps = state.cruise_mps * (1 - min(step_s, 5.0) / CRUISE_S)
+    velocity = motion.combine(state.motion, motion.VELOCITY)[0]
+    state.pace_mps += (velocity - state.pace_mps) * max(step_s / (step_s + PACE_S), 1 / state.fixes)
+    state.cruise_mps = max(length(state.pace_mps), faded_mps)
+    heeded = 1 / (1 + (state.cruise_mps / UNDER_WAY_MPS) ** 4)
+    place_m, variance = motion.combine(state.motion, motion.PLACE)
+    last_m, state.correction_m = state.correction_m, place_m * heeded
+    estimate.correction_m = length(state.correction_m)
+    estimate.variance_left = 1 - heeded * max(1 - variance / sigma_m**2, 0.0)
 
-    often = step_s < noise.LONGEST_SPAN_S  # Only then are the fixes a check on the reported speed.
-    if not fix.speed_mps >= 0 or (
-        often and doppler.is_overruled(state.doppler, step_s, speed - fix.speed_mps)
-    ):
-        return speed, scale_mps, course_deg, firmness
-
-    hiding = often and fix.speed_mps < doppler.ZERO_MPS  # A zero may be hiding slow motion.
-    lag_mps = SPEED_LAG_S * abs(step.speeding_up)
-    if not often:  # Then the present acceleration is not seen, so allow for that of traffic.
-        lag_mps = max(lag_mps, SPEED_LAG_S * min(0.25 * fix.speed_mps, TRAFFIC_MPS2))
-    scale_mps = math.sqrt(
-        SPEED_FLOOR_MPS**2
-        + (SPEED_PER_ROUGHNESS * state.doppler.rough_mps) ** 2
-        + (SPEED_PER_WANDER * wander_m**2 / (wander_m + REFLECTING_M)) ** 2
-        + lag_mps**2
-        + (0.5 * speed if hiding else 0.0) ** 2
-    )
-    if not hiding:
-        speed = fix.speed_mps
-        if not math.isnan(fix.course_deg):
-            course_deg, firmness = fix.course_deg, speed / scale_mps
-    return speed, scale_mps, course_deg, firmness
+    # An estimate that has moved by a few times the fixes' error may only have been led astray.
+    state.strayed_m += moved_m + state.correction_m - last_m if step_s else 0j
+    state.strayed_m *= STRAYING_S / (STRAYING_S + step_s)
+    r50s = length(state.strayed_m) / estimate.fix_r50_m
+    estimate.straying = heeded * r50s / (1 + (r50s / STRAYING_R50S) ** 3)
 
 
 @compiled

@@ -1,25 +1,25 @@
-"""One hypothesis: a Kalman filter over distance along an arc, speed and the fixes' bias."""
+"""One hypothesis: a Kalman filter over distance along an arc, speed and the fixes' bias.
+
+A fix is the arc's point at that distance, plus the bias, plus noise. Vectors on the ground are
+complex numbers, east + north · i, and places are measured from the fix.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from streamuncertain.core.arrays import Floats
 from streamuncertain.core.compiled import compiled
 from streamuncertain.filtering import kalman
-from streamuncertain.models.roads.network import METRES_PER_DEGREE, Record
-from streamuncertain.models.roads.state import (
-    ALONG,
-    BIAS_EAST,
-    BIAS_NORTH,
-    SPEED,
-    observe,
-)
-from streamuncertain.models.roads.vehicle import east_of
+from streamuncertain.models.roads.network import Record
+from streamuncertain.models.roads.state import ALONG, BIAS_EAST, BIAS_NORTH, SPEED, observe
+from streamuncertain.models.roads.vehicle import way_to
 
 ROAD_ACCELERATION = 2.0  # The growth of speed's variance, in m²/s³.
 OUTLIER = 20.0  # The squared Mahalanobis distance past which a fix pulls no harder.
 REVERSING_MPS = 1.0
-WRONG_COURSE = 0.02  # The weight left to an arc that the Doppler course contradicts.
+WRONG_COURSE = 0.02  # The weight left to an arc that the measured course contradicts.
 
 # A cost is a negative log weight, for each metre of a fix's span.
 OFF_ROAD_COST_PER_M = 0.025
@@ -32,7 +32,7 @@ CANDIDATE = np.dtype(
         ("arc", "i8"),
         ("offset_m", "f8"),  # From the start of the parent's arc to the start of this one.
         ("prior", "f8"),  # The parent's weight, times the chance of taking this way.
-        ("surprise", "f8"),  # The fix's squared Mahalanobis distance. From here on, set by `weigh`.
+        ("misfit", "f8"),  # The fix's squared Mahalanobis distance. From here on, set by `weigh`.
         ("weight", "f8"),
         ("nearness", "f8"),  # The factor in the weight for how far the fix is from the arc.
         ("share", "f8"),  # The part of the weight that lies on the arc itself.
@@ -53,9 +53,9 @@ def predict(hypothesis: Record, step: Record) -> None:
 
 
 @compiled
-def take_doppler(hypothesis: Record, step: Record) -> None:
+def take_speed(hypothesis: Record, step: Record) -> None:
     if not math.isnan(step.speed_mps):
-        observe(hypothesis, (0.0, 1.0, 0.0, 0.0), step.speed_mps, step.speed_variance, step)
+        observe(hypothesis, (0.0, 1.0, 0.0, 0.0), step.speed_mps, step.velocity_variance, step)
 
 
 @compiled
@@ -71,10 +71,24 @@ def turn_round(hypothesis: Record, arc: Record) -> None:
 
 
 @compiled
-def point_on(arc: Record, along_m: float, step: Record) -> tuple[float, float]:
-    """East and north of the fix."""
-    north_m = (arc.lat - step.lat) * METRES_PER_DEGREE + along_m * arc.north
-    return east_of(arc.lon + along_m * arc.lon_per_m, step), north_m
+def point_on(arc: Record, along_m: float, step: Record) -> complex:
+    abreast_m = way_to(arc.lat, arc.lon + along_m * arc.lon_per_m, step)
+    return complex(abreast_m.real, abreast_m.imag + along_m * arc.north)
+
+
+@compiled
+def direction_of(arc: Record) -> complex:
+    return complex(arc.east, arc.north)
+
+
+@compiled
+def dot(a: complex, b: complex) -> float:
+    return a.real * b.real + a.imag * b.imag
+
+
+@compiled
+def cross(a: complex, b: complex) -> float:
+    return a.real * b.imag - a.imag * b.real
 
 
 @compiled
@@ -87,47 +101,65 @@ def below(z: float) -> float:
     return 1 - tail if z > 0 else tail
 
 
+class _Spread(NamedTuple):
+    """The covariance matrix of a vector on the ground, by columns."""
+
+    east: complex
+    north: complex
+
+
+@compiled
+def _solve(spread: _Spread, vector: complex) -> complex:
+    """The inverse of the matrix, times the vector (Cramer's rule)."""
+    scaled = complex(cross(vector, spread.north), cross(spread.east, vector))
+    return scaled * (1 / cross(spread.east, spread.north))
+
+
+@compiled
+def _with_fix(covariance: Floats, component: int, direction: complex) -> complex:
+    """The covariance of one component of the state with the predicted fix."""
+    with_bias = complex(covariance[component, BIAS_EAST], covariance[component, BIAS_NORTH])
+    return direction * float(covariance[component, ALONG]) + with_bias
+
+
 @compiled
 def weigh(candidate: Record, parent: Record, arc: Record, step: Record) -> None:
     """Find how well the candidate explains the fix, without yet updating a covariance."""
-    east, north = float(arc.east), float(arc.north)
-    along_m, speed_mps = parent.mean[ALONG] - candidate.offset_m, parent.mean[SPEED]
-    east_m, north_m = point_on(arc, along_m, step)
-    east_m, north_m = -east_m - parent.mean[BIAS_EAST], -north_m - parent.mean[BIAS_NORTH]
+    mean, covariance, direction = parent.mean, parent.covariance, direction_of(arc)
+    along_m = mean[ALONG] - candidate.offset_m
+    innovation = -point_on(arc, along_m, step) - complex(mean[BIAS_EAST], mean[BIAS_NORTH])
+    with_along = _with_fix(covariance, ALONG, direction)
+    spread = _Spread(
+        with_along * direction.real + _with_fix(covariance, BIAS_EAST, direction) + step.noise_m2,
+        with_along * direction.imag
+        + _with_fix(covariance, BIAS_NORTH, direction)
+        + 1j * step.noise_m2,
+    )
+    pull = _solve(spread, innovation)
+    candidate.misfit = dot(pull, innovation)
 
-    # Covariances of the state's components with the predicted fix, then the fix's own.
-    p = parent.covariance
-    along_variance = p[0, 0]
-    along_e, along_n = p[0, 0] * east + p[0, 2], p[0, 0] * north + p[0, 3]
-    speed_e, speed_n = p[1, 0] * east + p[1, 2], p[1, 0] * north + p[1, 3]
-    ee = east * (along_e + p[0, 2]) + p[2, 2] + step.noise_m2
-    nn = north * (along_n + p[0, 3]) + p[3, 3] + step.noise_m2
-    en = east * along_n + north * p[0, 2] + p[2, 3]
-    inverse = 1 / (ee * nn - en * en)
-    pull_e, pull_n = (nn * east_m - en * north_m) * inverse, (ee * north_m - en * east_m) * inverse
-    surprise = pull_e * east_m + pull_n * north_m
-    candidate.surprise = surprise
-
-    along_m += along_e * pull_e + along_n * pull_n
-    explained = (nn * along_e**2 - 2 * en * along_e * along_n + ee * along_n**2) * inverse
-    per_m = 1 / math.sqrt(max(along_variance - explained, 1e-6))
+    # Given the fix, is the vehicle between the arc's ends, and going forwards?
+    along_m += dot(with_along, pull)
+    variance = covariance[ALONG, ALONG] - dot(with_along, _solve(spread, with_along))
+    per_m = 1 / math.sqrt(max(variance, 1e-6))
     on_arc = below((arc.length_m - along_m) * per_m) - below(-along_m * per_m)
     if on_arc == 0:
         candidate.share = 0.0
         return
-    forwards = below((speed_mps + speed_e * pull_e + speed_n * pull_n) / REVERSING_MPS + 1)
+    speed_mps = mean[SPEED] + dot(_with_fix(covariance, SPEED, direction), pull)
+    forwards = below(speed_mps / REVERSING_MPS + 1)
 
-    east_m, north_m = point_on(arc, min(max(along_m, 0.0), arc.length_m), step)
-    ratio = (east_m**2 + north_m**2) / step.verge_m2
+    nearest_m = point_on(arc, min(max(along_m, 0.0), arc.length_m), step)
+    ratio = dot(nearest_m, nearest_m) / step.verge_m2
     farness = min(ratio * math.sqrt(ratio), MOST_FARNESS)
     candidate.nearness = math.exp(-OFF_ROAD_COST_PER_M * farness * step.span_m)
-    fall = (6 / (6 + surprise)) ** 2  # Student's t with ν = 6, for real errors' heavy tails.
-    weight = candidate.prior * candidate.nearness * fall * fall * math.sqrt(inverse)
+    # Student's t with ν = 6, for real errors' heavy tails.
+    likelihood = (6 / (6 + candidate.misfit)) ** 4 / math.sqrt(cross(spread.east, spread.north))
+    weight = candidate.prior * candidate.nearness * likelihood
     if not arc.allowed:
         weight *= math.exp(-WRONG_WAY_PER_M * step.span_m)
     if step.course_variance < math.inf:
-        cosine = east * step.course_east + north * step.course_north
-        weight *= WRONG_COURSE + math.exp((cosine - 1) / step.course_variance)
+        weight *= WRONG_COURSE + math.exp((dot(direction, step.course) - 1) / step.course_variance)
     candidate.weight, candidate.share = weight, weight * on_arc * forwards
 
 
@@ -136,8 +168,8 @@ def correct(hypothesis: Record, candidate: Record, arc: Record, step: Record) ->
     """Make a copy of the candidate's parent into the candidate, given the fix."""
     hypothesis.arc, hypothesis.weight = candidate.arc, candidate.weight
     hypothesis.mean[ALONG] -= candidate.offset_m
-    east, north, along_m = float(arc.east), float(arc.north), hypothesis.mean[ALONG]
-    east_m, north_m = point_on(arc, along_m, step)
-    noise_m2 = step.noise_m2 * max(candidate.surprise / OUTLIER, 1.0)
-    observe(hypothesis, (east, 0.0, 1.0, 0.0), east * along_m - east_m, noise_m2, step)
-    observe(hypothesis, (north, 0.0, 0.0, 1.0), north * along_m - north_m, noise_m2, step)
+    direction, along_m = direction_of(arc), hypothesis.mean[ALONG]
+    from_start_m = direction * along_m - point_on(arc, along_m, step)
+    noise_m2 = step.noise_m2 * max(candidate.misfit / OUTLIER, 1.0)
+    observe(hypothesis, (direction.real, 0.0, 1.0, 0.0), from_start_m.real, noise_m2, step)
+    observe(hypothesis, (direction.imag, 0.0, 0.0, 1.0), from_start_m.imag, noise_m2, step)

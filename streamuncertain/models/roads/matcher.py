@@ -12,24 +12,23 @@ from streamuncertain.models.roads.hypothesis import (
     CANDIDATE,
     OFF_ROAD_COST_PER_M,
     correct,
+    dot,
     point_on,
     predict,
-    take_doppler,
+    take_speed,
     turn_round,
     weigh,
 )
 from streamuncertain.models.roads.network import Indices, Network, Record, Table
 from streamuncertain.models.roads.state import (
     ALONG,
-    EAST_SPEED,
     HYPOTHESIS,
     KEPT,
-    NORTH_SPEED,
     SPEED,
     STEP,
     VEHICLE,
 )
-from streamuncertain.models.roads.vehicle import follow_freely
+from streamuncertain.models.roads.vehicle import begin_step
 
 U_TURN_CHANCE = 0.007
 LEAVING_PER_M = 5e-6  # The chance of leaving the road, for each metre of a fix's span.
@@ -110,14 +109,14 @@ def _match(
             vehicle.missed_s += fix.step_s
             outcomes[row, 0].probability = 1.0
             continue
-        follow_freely(vehicle, fix, step)
+        begin_step(vehicle, fix, step)
         count = _carry_on(arcs, exits, vehicle, kept, step, parents, queue, best)
         off_road = _weigh_off_road(vehicle, step, best)
         returning = off_road * vehicle.returning / vehicle.off_road
         if returning > LEAST_RETURNING * (off_road + best[0].share):
             # What has joined a road does not pay for being off it.
             prior = returning * math.exp(OFF_ROAD_COST_PER_M * step.span_m)
-            _seed(network, vehicle, prior, count, scratch)
+            _seed(network, prior, count, scratch)
             vehicle.returning = 0.0
         _keep_best(arcs, vehicle, kept, off_road, step, parents, best, outcomes[row])
 
@@ -148,7 +147,7 @@ def _carry_on(
             parents[count].weight *= U_TURN_CHANCE
             count += 1
     for index in range(count):
-        take_doppler(parents[index], step)
+        take_speed(parents[index], step)
         for way in range(search.explore(arcs, exits, parents[index], index, step, queue)):
             _offer(best, queue[way])
     return count
@@ -191,14 +190,14 @@ def _weigh_off_road(vehicle: Record, step: Record, best: Table) -> float:
 
 
 @compiled
-def _seed(network: Network, vehicle: Record, prior: float, count: int, scratch: _Scratch) -> None:
+def _seed(network: Network, prior: float, count: int, scratch: _Scratch) -> None:
     """Offer the arcs near the fix, as parents after the first `count`."""
     step, parents, way = scratch.step[0], scratch.parents, scratch.queue[0]
     arcs, segments, best = network.arcs, scratch.segments, scratch.best
     for place in range(2 * search.segments_near(network, step, segments)):
         index = 2 * segments[place // 2] + place % 2
         way.parent, way.arc, way.offset_m = count, index, 0.0
-        way.prior = prior * search.seed(parents[count], index, arcs[index], vehicle, step)
+        way.prior = prior * search.seed(parents[count], index, arcs[index], step)
         if way.prior > 0:
             weigh(way, parents[count], arcs[index], step)
             if _offer(best, way) and count < len(parents) - 2:
@@ -225,21 +224,21 @@ def _keep_best(
     remembered = math.exp(-step.span_m / MEMORY_M)
     free = outcomes[0]
     free.share, free.detour = vehicle.off_road, 1.0
-    free.speed_mps = math.sqrt(vehicle.mean[EAST_SPEED] ** 2 + vehicle.mean[NORTH_SPEED] ** 2)
-    free.speed_sigma_mps = math.sqrt(vehicle.covariance[EAST_SPEED, EAST_SPEED])
+    free.speed_mps, free.speed_sigma_mps = abs(step.velocity_mps), math.sqrt(step.velocity_variance)
     for index in range(count):
         candidate, outcome = best[index], outcomes[index + 1]
         kept[index] = parents[candidate.parent]
         hypothesis, arc = kept[index], arcs[candidate.arc]
-        last_east_m, last_north_m = point_on(arcs[hypothesis.arc], hypothesis.last_along_m, step)
+        last_m = point_on(arcs[hypothesis.arc], hypothesis.last_along_m, step)
         correct(hypothesis, candidate, arc, step)
         hypothesis.weight = (hypothesis.weight / total) ** remembered
         outcome.share, outcome.arc = candidate.share / total, candidate.arc
-        outcome.east_m, outcome.north_m = point_on(arc, hypothesis.mean[ALONG], step)
+        place_m = point_on(arc, hypothesis.mean[ALONG], step)
+        outcome.east_m, outcome.north_m = place_m.real, place_m.imag
         outcome.speed_mps = abs(hypothesis.mean[SPEED])
         outcome.speed_sigma_mps = math.sqrt(hypothesis.covariance[SPEED, SPEED])
         way_m = hypothesis.mean[ALONG] + candidate.offset_m - hypothesis.last_along_m
-        line_m2 = (outcome.east_m - last_east_m) ** 2 + (outcome.north_m - last_north_m) ** 2
+        line_m2 = dot(place_m - last_m, place_m - last_m)
         outcome.detour = max(way_m / math.sqrt(line_m2 + 1.0), 1.0)
     _temper(outcomes, count, arcs)
 

@@ -4,7 +4,7 @@ import math
 
 from streamuncertain.core.arrays import Ints
 from streamuncertain.core.compiled import compiled
-from streamuncertain.models.roads.hypothesis import point_on, take_doppler, weigh
+from streamuncertain.models.roads.hypothesis import cross, direction_of, dot, point_on, weigh
 from streamuncertain.models.roads.network import (
     CELLS_PER_DEGREE,
     CELLS_PER_ROW,
@@ -15,7 +15,7 @@ from streamuncertain.models.roads.network import (
     Record,
     Table,
 )
-from streamuncertain.models.roads.state import ALONG, EAST_SPEED, NORTH_SPEED, SPEED, reset
+from streamuncertain.models.roads.state import ALONG, SPEED, reset
 
 REACH_SIGMAS = 2.0
 LEAST_PRIOR = 1e-4  # Of a way, as a share of its parent's weight.
@@ -32,6 +32,7 @@ SEED_SIGMAS = 4.0
 FARTHEST_SEED_M = 200.0
 SEED_ALONG_M = 100.0  # Wide enough to leave the place along the arc to the fix.
 SEED_HEADING_RAD = 0.2
+SEED_SPEED_MPS = 3.0  # Joining a road takes a turn.
 
 
 @compiled
@@ -50,15 +51,15 @@ def explore(
         done += 1
         weigh(way, parent, arc, step)
         offset_m = way.offset_m + arc.length_m
-        east_m, north_m = point_on(arc, arc.length_m, step)
-        if offset_m > reach_m or east_m**2 + north_m**2 > (reach_m - offset_m + slack_m) ** 2:
+        end_m = point_on(arc, arc.length_m, step)
+        if offset_m > reach_m or dot(end_m, end_m) > (reach_m - offset_m + slack_m) ** 2:
             continue
         is_junction = arc.end_exit - arc.first_exit > 2
         for place in range(arc.first_exit, arc.end_exit):
             onto = exits[place]
             if onto == way.arc ^ 1 or count == len(queue):
                 continue
-            bend = 1.0 - arc.east * arcs[onto].east - arc.north * arcs[onto].north
+            bend = 1.0 - dot(direction_of(arc), direction_of(arcs[onto]))
             prior = way.prior * _turn_chance(bend, is_junction, speed_mps)
             if arc.allowed and not arcs[onto].allowed:
                 prior *= WRONG_WAY_CHANCE
@@ -107,23 +108,19 @@ def segments_near(network: Network, step: Record, found: Ints) -> int:
 
 
 @compiled
-def seed(hypothesis: Record, index: int, arc: Record, vehicle: Record, step: Record) -> float:
+def seed(hypothesis: Record, index: int, arc: Record, step: Record) -> float:
     """Put a vehicle that has been off the road on an arc. Gives the prior weight of doing so."""
-    east_m, north_m = point_on(arc, 0.0, step)
-    along_m = -east_m * arc.east - north_m * arc.north
+    direction, velocity = direction_of(arc), step.velocity_mps
+    along_m = -dot(point_on(arc, 0.0, step), direction)
     beyond_m = max(-along_m, along_m - arc.length_m, 0.0)
-    east_m, north_m = point_on(arc, along_m, step)
-    variance_m2 = step.bias_m2 + step.noise_m2
-    if east_m**2 + north_m**2 + beyond_m**2 > SEED_SIGMAS**2 * variance_m2:
+    aside_m, variance_m2 = point_on(arc, along_m, step), step.bias_m2 + step.noise_m2
+    if dot(aside_m, aside_m) + beyond_m**2 > SEED_SIGMAS**2 * variance_m2:
         return 0.0
-    east_mps, north_mps = vehicle.mean[EAST_SPEED], vehicle.mean[NORTH_SPEED]
-    speed_variance = vehicle.covariance[EAST_SPEED, EAST_SPEED]
+    speed_variance = step.velocity_variance + SEED_SPEED_MPS**2
     reset(hypothesis, (SEED_ALONG_M**2, speed_variance, step.bias_m2, step.bias_m2))
     hypothesis.arc, hypothesis.mean[ALONG], hypothesis.last_along_m = index, along_m, along_m
-    hypothesis.mean[SPEED] = east_mps * arc.east + north_mps * arc.north
-    sideways_mps = east_mps * arc.north - north_mps * arc.east
-    spread = speed_variance + SEED_HEADING_RAD**2 * (east_mps**2 + north_mps**2)
-    take_doppler(hypothesis, step)
+    hypothesis.mean[SPEED], sideways_mps = dot(velocity, direction), cross(velocity, direction)
+    spread = speed_variance + SEED_HEADING_RAD**2 * dot(velocity, velocity)
     chance = math.exp(-(sideways_mps**2) / (2 * spread))
     chance *= 1.0 if arc.allowed else WRONG_WAY_CHANCE
     # The scale undoes that of the fix's density, which the off-road weight already holds.

@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-3
 
 ESTIMATE = np.dtype(
     [
-        ("east_m", "f8"),  # Of its centre, from the fix.
+        ("east_m", "f8"),  # How far its centre has been moved.
         ("north_m", "f8"),
         ("r50_m", "f8"),
         ("r95_m", "f8"),
@@ -58,8 +58,7 @@ def _snap(outcomes: Table, arcs: Table, estimates: Table, moves: Floats, laws: F
             count += 1
         best = _choose_road(each, count, arcs, estimate)
         east_m, north_m = move[best, SHIFT_EAST], move[best, SHIFT_NORTH]
-        estimate.east_m += east_m
-        estimate.north_m += north_m
+        estimate.east_m, estimate.north_m = east_m, north_m
         farthest_m, weighty = 0.0, 0
         for index in range(count):
             move[index, SHIFT_EAST] -= east_m
@@ -78,11 +77,10 @@ def _snap(outcomes: Table, arcs: Table, estimates: Table, moves: Floats, laws: F
 def _move(outcome: Record, arc: Record, estimate: Record, move: Floats) -> None:
     """Bayes' rule across the road. Along it, the road adds nothing to what the receiver says."""
     east, north = float(arc.north), -float(arc.east)
-    aside_m = (outcome.east_m - estimate.east_m) * east
-    aside_m += (outcome.north_m - estimate.north_m) * north
+    aside_m = outcome.east_m * east + outcome.north_m * north
     variance = (estimate.r50_m / R50_PER_SIGMA) ** 2
     lane_m2, verge_m2 = variance + LANE_M**2, variance + MAP_ERROR_M**2
-    # A gap too wide for the receiver's error is real. Each account of it is a Student's t, ν = 5.
+    # A gap too wide for the receiver's error is real. Each case is a Student's t, ν = 5.
     misfit = (5 + aside_m**2 / lane_m2) / (5 + aside_m**2 / verge_m2)
     in_lane = 1 / (1 + ASIDE_ODDS * math.sqrt(lane_m2 / verge_m2) * misfit**3)
     lane_gain, verge_gain = variance / lane_m2, variance / verge_m2

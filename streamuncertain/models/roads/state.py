@@ -16,12 +16,11 @@ FIX = np.dtype(
         ("lat", "f8"),  # NaN: the record has no position.
         ("lon", "f8"),
         ("sigma_m", "f8"),  # The receiver's error on each axis.
-        ("speed_mps", "f8"),  # From Doppler, or NaN.
-        ("course_deg", "f8"),
+        ("velocity_mps", "c16"),  # East + north · i, or NaN.
+        ("sigma_mps", "f8"),
+        ("is_measured", "i8"),  # Whether the velocity was measured apart from the positions.
     ]
 )
-
-_GAUSSIAN = [("mean", "f8", (4,)), ("covariance", "f8", (4, 4))]
 
 ALONG, SPEED, BIAS_EAST, BIAS_NORTH = range(4)
 HYPOTHESIS = np.dtype(
@@ -29,23 +28,18 @@ HYPOTHESIS = np.dtype(
         ("arc", "i8"),
         ("weight", "f8"),  # Of the path that leads along this arc.
         ("last_along_m", "f8"),  # At the fix before.
-        *_GAUSSIAN,  # May reach past the arc's ends, so waiting at a junction wears nothing away.
+        # It may reach past the arc's ends, so waiting at a junction wears nothing away.
+        ("mean", "f8", (4,)),
+        ("covariance", "f8", (4, 4)),
     ]
 )
 
-EAST, EAST_SPEED, NORTH, NORTH_SPEED = range(4)
 VEHICLE = np.dtype(
     [
         ("fixes", "i8"),  # Since it was last started afresh.
         ("lat", "f8"),  # Of the last fix.
         ("lon", "f8"),
         ("missed_s", "f8"),  # Passed since then in records without a position.
-        ("jumped", "i8"),  # Whether the last fix was out of reach of the one before.
-        *_GAUSSIAN,  # Free of any road, about the last fix.
-        ("steps_s", "f8", (2,)),  # The latest first.
-        ("differences", "f8", (2, 2)),  # First and second divided differences, east and north.
-        ("noise_m2", "f8"),  # The variance of the fixes' white noise.
-        ("doppler_error_mps", "f8"),  # How far Doppler speed has lately been from the fixes'.
         ("off_road", "f8"),  # A probability.
         ("returning", "f8"),  # Probability of having joined a road, not yet given to any.
         ("count", "i8"),  # Of its hypotheses.
@@ -63,10 +57,10 @@ STEP = np.dtype(
         ("noise_m2", "f8"),
         ("bias_m2", "f8"),  # The lasting offset of fixes from the map's lines, on each axis.
         ("bias_kept", "f8"),  # The share of it that lasts from the fix before.
-        ("speed_mps", "f8"),
-        ("speed_variance", "f8"),
-        ("course_east", "f8"),
-        ("course_north", "f8"),
+        ("velocity_mps", "c16"),
+        ("velocity_variance", "f8"),
+        ("speed_mps", "f8"),  # NaN unless it was measured.
+        ("course", "c16"),  # A unit vector.
         ("course_variance", "f8"),  # In rad²; inf without a course.
         ("h", "f8", (4,)),  # Scratch space for `observe`.
         ("cross", "f8", (4,)),

@@ -1,6 +1,6 @@
-"""From a receiver's fixes and estimates to dependent uncertain values on a road map."""
+"""From the GPS model's positions to dependent uncertain values on a road map."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +9,7 @@ import numpy as np
 from streamuncertain.core import Key, PerRow, Uncertain, apply, categorical
 from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.core.density import Density
-from streamuncertain.models.position import Position
+from streamuncertain.models.position import Position, Velocity
 from streamuncertain.models.roads.matcher import Matcher
 from streamuncertain.models.roads.network import METRES_PER_DEGREE, RoadMap, Table, wrapped
 from streamuncertain.models.roads.snapping import ESTIMATE, R50_PER_SIGMA, moved, snap
@@ -45,23 +45,15 @@ class Tracker:
         self._matcher = Matcher(road_map.network)
 
     def follow(
-        self,
-        device: Ints,
-        step_s: Floats,
-        columns: Mapping[str, Floats],
-        position: Position,
-        speed: Uncertain,
-        key: Key | None = None,
+        self, device: Ints, step_s: Floats, position: Position, key: Key | None = None
     ) -> OnRoads:
-        """`columns` has the raw fixes; `position` and `speed` are the receiver's estimates."""
-        fixes, arcs = _fixes(device, step_s, columns, position), self._map.network.arcs
+        velocity = position.velocity or Velocity.unknown(len(device))
+        fixes, arcs = _fixes(device, step_s, position, velocity), self._map.network.arcs
         outcomes = self._matcher.match(fixes)
         if self._belief:
             _weigh_in(self._belief.log, outcomes)
         m_per_lon = METRES_PER_DEGREE * np.cos(np.radians(fixes["lat"]))
         estimates = np.zeros(len(fixes), ESTIMATE)
-        estimates["east_m"] = wrapped(position.lon - fixes["lon"]) * m_per_lon
-        estimates["north_m"] = (position.lat - fixes["lat"]) * METRES_PER_DEGREE
         for radius in ("r50_m", "r95_m", "reach_m"):
             estimates[radius] = getattr(position, radius)
         moves = snap(outcomes, arcs, estimates)
@@ -83,7 +75,7 @@ class Tracker:
             "lon": wrapped(fixes["lon"] + estimates["east_m"] / m_per_lon),
             **{radius: estimates[radius] for radius in ("r50_m", "r95_m", "reach_m")},
         }
-        speed = self._speed(speed, fixes, outcomes, chosen)
+        speed = self._speed(velocity.speed, fixes, outcomes, chosen)
         return OnRoads(
             replace(
                 position.with_speed(speed),
@@ -104,7 +96,7 @@ class Tracker:
 
     def _speed(self, given: Uncertain, fixes: Table, outcomes: Table, by: Uncertain) -> Uncertain:
         """Speed from sparse fixes follows the straight line, so each road adds its own detour."""
-        sparse = np.clip((fixes["step_s"] - 2) / 8, 0, 1) * np.isnan(fixes["speed_mps"])
+        sparse = np.clip((fixes["step_s"] - 2) / 8, 0, 1) * (1 - fixes["is_measured"])
         detours, likeliest = outcomes["detour"], outcomes["probability"].argmax(axis=1)
         usual = _stretch(likeliest[:, None], detours, sparse[:, None])[:, 0]
         speed: Uncertain = given * usual
@@ -114,13 +106,12 @@ class Tracker:
         return speed
 
 
-def _fixes(
-    device: Ints, step_s: Floats, columns: Mapping[str, Floats], position: Position
-) -> Table:
+def _fixes(device: Ints, step_s: Floats, position: Position, velocity: Velocity) -> Table:
     fixes = np.zeros(len(device), FIX)
     fixes["device"], fixes["step_s"] = device, step_s
-    for name in ("lat", "lon", "speed_mps", "course_deg"):
-        fixes[name] = columns.get(name, getattr(position, name, np.nan))
+    fixes["lat"], fixes["lon"] = position.lat, position.lon
+    fixes["velocity_mps"] = velocity.mean_east_mps + 1j * velocity.mean_north_mps
+    fixes["sigma_mps"], fixes["is_measured"] = velocity.sigma_mps, velocity.is_measured
     fixes["sigma_m"] = np.maximum(position.r50_m / R50_PER_SIGMA, 0.01)
     fixes["lat"][~np.isfinite(position.lat + fixes["lon"] + fixes["sigma_m"])] = np.nan
     return fixes

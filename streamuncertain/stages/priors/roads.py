@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import Field
 
 from streamuncertain import units
-from streamuncertain.core import Uncertain
 from streamuncertain.core.arrays import Floats
 from streamuncertain.core.density import Density
 from streamuncertain.models.position import Position
@@ -55,14 +54,9 @@ class Roads(Prior):
 
         def refine(batch: Batch) -> Mapping[str, Value]:
             records = batch.records
-            found = tracker.follow(
-                records.device,
-                records.step_s,
-                batch.columns,
-                cast(Position, batch.values["position"]),
-                cast(Uncertain, batch.values["speed"]),
-                records.key(f"{name}.road"),
-            )
+            position = cast(Position, batch.values["position"])
+            key = records.key(f"{name}.road")
+            found = tracker.follow(records.device, records.step_s, position, key)
             for device in sorted(set(records.device[found.off_map].tolist()) - told):
                 told.add(device)
                 log.warning(
