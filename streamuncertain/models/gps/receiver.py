@@ -132,6 +132,8 @@ def _take(w: Any, state: Any, fix: Fix, moved_m: complex, assumed_m: float) -> N
     white_m = min(max(estimate.features.white_m, LEAST_WHITE * sigma_m), 0.95 * sigma_m)
     _filter(state, fix, step_s, moved_m, math.sqrt(sigma_m**2 - white_m**2), white_m)
     _correct_fix(state, step_s, moved_m, sigma_m)
+    if frozen_m:
+        estimate.variance_left = 1.0
     estimate.r50_m, estimate.r95_m = formulas.estimate_radii_m(w, estimate)
 
     velocity, variance = motion.combine(state.motion, motion.VELOCITY)

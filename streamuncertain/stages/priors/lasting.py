@@ -9,7 +9,7 @@ from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.compiled import compiled
 from streamuncertain.pipeline.batch import Records, grown
 
-MEMORY_S = 15.0
+MEMORY_S = 5.0
 FEWEST_READINGS = 3.0
 LASTING = 0.75
 _DRAWS = 4
