@@ -43,6 +43,8 @@ class Assessment:
     records: Records
     inputs: Batches
     probability: Floats
+    truth: Uncertain | float
+    """The condition that was tested."""
 
 
 class RuleWatch:
@@ -85,7 +87,7 @@ class RuleWatch:
         changes, resting = self.watch.advance(
             records.device, records, evidence, tests.test_raising, offset_s
         )
-        assessment = Assessment(records, inputs, tests.probability)
+        assessment = Assessment(records, inputs, tests.probability, truth)
         events = self._events(changes, assessment)
         if self._standing:
             for subject in self._standing.keys() & records.device.tolist():

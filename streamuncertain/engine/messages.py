@@ -14,6 +14,7 @@ from streamuncertain.alerts.saved import Saved
 from streamuncertain.delivery.outcome import Outcome
 from streamuncertain.engine.commands import Command, Reply
 from streamuncertain.models.anchor.watch import Outlook, Phase
+from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.batch import Batch, Records
 from streamuncertain.pipeline.devices import Silence
 from streamuncertain.pipeline.driver import Readings
@@ -127,6 +128,8 @@ class Frame:
     """The circle or the anchor that a mark, or a veer, is meant for."""
     anchors: Mapping[str, AnchorNews] = field(default_factory=dict)
     notices: Sequence[Stamped] = ()
+    marks: Mapping[str, Zone] = field(default_factory=dict)
+    """The zones that `mark` has moved, by the end of this frame."""
 
     @property
     def command(self) -> Command | None:

@@ -32,6 +32,7 @@ class Sources:
             frame = self._obey(frame)
         except InputError as error:
             frame = replace(frame, reply=Reply.refusing(error))
+        frame = replace(frame, marks=self._marks.zones)
         if not self._live:
             return frame
         checkpoints = [

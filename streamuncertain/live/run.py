@@ -21,6 +21,7 @@ from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.errors import InputError
 from streamuncertain.live.feed import LiveFeed
 from streamuncertain.live.inbox import Inbox
+from streamuncertain.live.present import Present
 from streamuncertain.live.recording import Recorder
 
 _POLL_S = 0.5
@@ -36,11 +37,13 @@ class LiveRun:
     ) -> None:
         self.plan, self.feed, self.delivery = plan, feed, delivery
         self._pipeline, self._inbox = pipeline, inbox
+        self.present = Present(plan, feed, delivery)
         self._askers = deque[trio.MemorySendChannel[Reply]]()
         """Commands come out of the pipeline in the order in which they went in."""
 
     async def watch(self, observers: Sequence[Observer] = ()) -> None:
         """Returns after `feed.stop()`, once all that was heard has been judged."""
+        observers = [self.present, *observers]
         displays = [Supervisor("a display", lambda o=o: o, live=True) for o in observers]  # type: ignore[misc]
         outbox, arrivals = trio.open_memory_channel[Arrivals](1)
         async with trio.open_nursery() as nursery:

@@ -68,6 +68,13 @@ class Stage(Plugin):
         """All that gives a variable its meaning, if the stage's other settings have no part."""
         return None
 
+    def plain(self, name: str, scope: Scope) -> Step:
+        """For the comparison with a plain threshold: the variables that stand for a raw reading.
+
+        The step is given its inputs as facts, and its own estimates under `name`.
+        """
+        return lambda records, facts: {}
+
     @abstractmethod
     def variables(self, scope: Scope) -> Kinds:
         """What it gives. Raises `SettingError` if its settings do not fit its inputs."""

@@ -52,6 +52,9 @@ class Expression(Stage):
                 raise SettingError(error.cause, error.remedy, "define", name) from error
         return kinds
 
+    def plain(self, name: str, scope: Scope) -> Step:
+        return self.start(name, scope)
+
     def start(self, name: str, scope: Scope) -> Step:
         expressions = {each: compile_expression(text, scope) for each, text in self.define.items()}
 

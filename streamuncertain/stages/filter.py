@@ -104,6 +104,10 @@ class Filter(Stage):
         kinds = {"level": replace(number.kind, model=said, absent="", sheet=None)}
         return kinds | ({rate_name: Number(rate, model=said)} if rate_name else {})
 
+    def plain(self, name: str, scope: Scope) -> Step:
+        number = NumberInput.find(self.input, scope)
+        return lambda _, facts: {"level": number.value(facts[number.stream])}
+
     def start(self, name: str, scope: Scope) -> Step:
         number = NumberInput.find(self.input, scope)
         if self.model not in READY:

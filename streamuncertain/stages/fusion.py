@@ -45,6 +45,11 @@ class Fusion(Stage):
         count = Number(units.si_unit(units.NUMBER))
         return {"value": level, "lowest": level, "highest": level, "agreeing": count}
 
+    def plain(self, name: str, scope: Scope) -> Step:
+        """With no way to tell a sound sensor from a failed one, the first is believed."""
+        first = self._numbers(scope)[0]
+        return lambda _, facts: {"value": first.value(facts[first.stream])}
+
     def start(self, name: str, scope: Scope) -> Step:
         return _Running(self._numbers(scope), self.tolerance.difference if self.tolerance else 0.0)
 

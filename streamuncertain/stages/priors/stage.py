@@ -67,6 +67,9 @@ class Priors(Stage):
                 kinds[variable] = derived(replace(kind, model=model))
         return kinds
 
+    def plain(self, name: str, scope: Scope) -> Step:
+        return lambda _, facts: facts[self.input].values
+
     def start(self, name: str, scope: Scope) -> Step:
         beliefs = self._beliefs()
         refiners = [refine for prior in self.priors if (refine := prior.start(name, beliefs))]

@@ -1,0 +1,191 @@
+"""How a live run stands at this moment, for the page, `/healthz` and `status`.
+
+Alerts wait, so as not to wake anyone for a hiccup. Whoever looks is told at once.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import trio
+
+from streamuncertain.alerts.event import PIPELINE, AlertKey, AlertKind
+from streamuncertain.alerts.lifecycle import Doubt, Phase
+from streamuncertain.alerts.rule_watch import Assessment
+from streamuncertain.alerts.saved import Saved
+from streamuncertain.config.plan import Plan
+from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, Delivery
+from streamuncertain.engine.messages import Judgement
+from streamuncertain.live.feed import LiveFeed
+from streamuncertain.models.zones import Zone
+from streamuncertain.times import spoken_duration
+
+_OVERDUE_INTERVALS, _LEAST_OVERDUE_S = 2.0, 3.0
+
+
+class Measured(NamedTuple):
+    """What a rule last measured, in words, and the time of that record."""
+
+    text: str
+    time_s: float
+
+
+@dataclass
+class _Source:
+    heard_s: float = -math.inf
+    fresh_until_s: float = -math.inf
+    usual_interval_s: float = 0.0
+    rejected: Counter[str] = field(default_factory=Counter)
+    rejected_when_heard: Counter[str] = field(default_factory=Counter)
+
+
+class Present:
+    """An observer that knows what is pending, what each rule measures, and what is amiss."""
+
+    def __init__(self, plan: Plan, feed: LiveFeed, delivery: Delivery) -> None:
+        self._plan, self._feed, self._delivery = plan, feed, delivery
+        self.disarmed = frozenset[str]()
+        self._marks: Mapping[str, Zone] = {}
+        self._now_s, self._judged_at = -math.inf, trio.current_time()
+        self._sources = {name: _Source() for name in plan.sources}
+        streams = {name: plan.stream_of(rule) for name, rule in plan.rules.items()}
+        self._sole_alerts = {
+            name: AlertKey(name, device=stream.device)
+            for name, stream in streams.items()
+            if not stream.many_devices
+        }
+        self._states: dict[AlertKey, Mapping[str, Any]] = {}
+        """Of the alerts that are not quiet."""
+        self._latest: dict[AlertKey, tuple[Assessment, int]] = {}
+        """The latest record of each of those, and of each rule with one device."""
+        self._follow_states(delivery.saved(), {})
+
+    def __call__(self, judgement: Judgement) -> None:
+        frame, outcome = judgement.frame, judgement.outcome
+        self._now_s, self._judged_at = frame.arrivals.watermark_s, trio.current_time()
+        self.disarmed, self._marks = judgement.disarmed, frame.marks
+        for name, source in self._sources.items():
+            source.rejected = frame.rejected(name)
+            if heard := frame.news[name].heard:
+                source.heard_s = float(heard.clock_s[-1])
+                source.fresh_until_s = max(source.fresh_until_s, float(heard.fresh_until_s.max()))
+                source.rejected_when_heard = source.rejected
+        self._follow_states([*outcome.saved, *outcome.checkpoints], judgement.assessments)
+        for name, key in self._sole_alerts.items():
+            if assessment := judgement.assessments.get(name):
+                self._latest[key] = assessment, len(assessment.records) - 1
+
+    @property
+    def idle_s(self) -> float:
+        """Time since the rules were last checked."""
+        return trio.current_time() - self._judged_at
+
+    def pending(self) -> dict[AlertKey, float]:
+        """The alerts whose `for` is running, and for how long each has held."""
+        held_s = {}
+        for key, state in self._states.items():
+            if state["phase"] == Phase.PENDING and "elapsed_s" in state:
+                silence_s = min(self._now_s, state["fresh_until_s"]) - state["clock_s"]
+                held_s[key] = state["elapsed_s"] - state["since_s"] + max(silence_s, 0.0)
+        return held_s
+
+    def measured(self, key: AlertKey) -> Measured | None:
+        """For an alert that is not quiet, or a rule with one device, whose name is then enough."""
+        key = key._replace(kind=AlertKind.RULE)
+        if not (
+            latest := self._latest.get(key if key.zone else self._sole_alerts.get(key.rule, key))
+        ):
+            return None
+        assessment, row = latest
+        seen = {name: batch[np.array([row])] for name, batch in assessment.inputs.items()}
+        wording, chance = self._plan.rules[key.rule].wording, assessment.probability[row]
+        [text] = wording.measured(seen)
+        text = text if np.isnan(chance) else wording.verdict(text, chance)
+        return Measured(text, float(assessment.records.time_s[row]))
+
+    def problems(self) -> list[str]:
+        """Why an alarm might now be missed. A rule that fires is not one: that is the run working.
+
+        Nor is a disarmed rule, a source that only such rules read, or one of many devices.
+        """
+        found = ["the pipeline has stalled"] if self.idle_s > ALIVE_WITHIN_S else []
+        blinded = set(self.disarmed)
+        for name in self._sources:
+            readers = {rule.name for rule in self._plan.rules_on(name)}
+            if not (readers and readers <= self.disarmed) and (trouble := self.trouble_with(name)):
+                found.append(f"{name} {trouble}")
+                blinded |= readers
+        found += self._troubles_of_rules(blinded)
+        alerts = self._delivery.open_alerts()
+        found += [each.event.message for each in alerts if each.event.key.rule == PIPELINE]
+        return list(dict.fromkeys(found))
+
+    def trouble_with(self, source: str) -> str:
+        """Words to follow the source's name, or none while it is receiving."""
+        state = self._sources[source]
+        if source not in self._feed.connected:
+            return f"is not connected: {self._feed.connections[source].splitlines()[0].rstrip('.')}"
+        silence_s = self._now_s - state.heard_s
+        if self._now_s <= state.fresh_until_s and silence_s <= self._overdue_s(source):
+            return ""
+        reasons = (state.rejected - state.rejected_when_heard).most_common(1)
+        why = f" ({reasons[0][0]})" if reasons else ""
+        if math.isinf(silence_s):
+            return f"has sent nothing {'usable ' * bool(why)}yet{why}"
+        return f"has sent no valid record for {spoken_duration(round(silence_s))}{why}"
+
+    def _overdue_s(self, source: str) -> float:
+        """Only a device that speaks steadily is missed before it is stale."""
+        driver, usual_s = self._plan.sources[source], self._sources[source].usual_interval_s
+        is_receiver = "position" in self._plan.streams[source].kinds
+        if driver.takes_messages or driver.many_devices or (driver.stale_after and not is_receiver):
+            return math.inf
+        usual_s = usual_s or (driver.usual_interval_s if is_receiver else math.inf)
+        return max(_OVERDUE_INTERVALS * usual_s + 1, _LEAST_OVERDUE_S)
+
+    def _troubles_of_rules(self, blinded: set[str]) -> Iterator[str]:
+        for name, rule in self._plan.rules.items():
+            if name in self.disarmed:
+                continue
+            if unplaced := [zone for zone in rule.unplaced_zones if zone not in self._marks]:
+                yield from (f"{zone} has not been marked" for zone in unplaced)
+            elif name not in blinded and (key := self._sole_alerts.get(name)):
+                yield from self._doubt_of(key)
+
+    def _doubt_of(self, key: AlertKey) -> Iterator[str]:
+        if not ((latest := self._latest.get(key)) and (measured := self.measured(key))):
+            return
+        assessment, row = latest
+        state = self._states.get(key, {"phase": Phase.QUIET, "doubt": Doubt.NONE})
+        if np.isnan(assessment.probability[row]):
+            yield f"{key.rule} cannot tell, as its data is missing or too poor: {measured.text}"
+        elif state["doubt"] == Doubt.UNKNOWN or (state["doubt"] and state["phase"] == Phase.QUIET):
+            yield f"{key.rule} cannot tell, as it is likely but not sure: {measured.text}"
+
+    def _follow_states(self, changes: Iterable[Saved], seen: Mapping[str, Assessment]) -> None:
+        """What is saved of each alert and device is also its present state."""
+        last_rows: dict[str, dict[str, int]] = {}
+        for saved in changes:
+            if saved.part == "device" and saved.name in self._sources and saved.state:
+                self._sources[saved.name].usual_interval_s = saved.state.get("usual_s", 0.0)
+            if saved.part != "alert" or saved.name not in self._plan.rules:
+                continue
+            key = AlertKey(saved.name, AlertKind.RULE, saved.device, saved.zone)
+            if saved.state is None:
+                self._states.pop(key, None)
+                self._latest.pop(key, None)
+                continue
+            self._states[key] = saved.state
+            if assessment := seen.get(key.rule):
+                if key.rule not in last_rows:
+                    last_rows[key.rule] = _last_rows(assessment)
+                if (row := last_rows[key.rule].get(key.device)) is not None:
+                    self._latest[key] = assessment, row
+
+
+def _last_rows(assessment: Assessment) -> dict[str, int]:
+    records = assessment.records
+    return {records.devices[device]: row for row, device in enumerate(records.device.tolist())}
