@@ -18,8 +18,9 @@ from streamuncertain.alerts.rule_watch import Assessment
 from streamuncertain.alerts.saved import Saved
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, Delivery
-from streamuncertain.engine.messages import Judgement
+from streamuncertain.engine.messages import AnchorNews, Judgement
 from streamuncertain.live.feed import LiveFeed
+from streamuncertain.models.anchor.watch import Phase as AnchorPhase
 from streamuncertain.models.zones import Zone
 from streamuncertain.times import spoken_duration
 
@@ -49,6 +50,7 @@ class Present:
         self._plan, self._feed, self._delivery = plan, feed, delivery
         self.disarmed = frozenset[str]()
         self._marks: Mapping[str, Zone] = {}
+        self._anchors: Mapping[str, AnchorNews] = {}
         self._now_s, self._judged_at = -math.inf, trio.current_time()
         self._sources = {name: _Source() for name in plan.sources}
         streams = {name: plan.stream_of(rule) for name, rule in plan.rules.items()}
@@ -66,7 +68,7 @@ class Present:
     def __call__(self, judgement: Judgement) -> None:
         frame, outcome = judgement.frame, judgement.outcome
         self._now_s, self._judged_at = frame.arrivals.watermark_s, trio.current_time()
-        self.disarmed, self._marks = judgement.disarmed, frame.marks
+        self.disarmed, self._marks, self._anchors = judgement.disarmed, frame.marks, frame.anchors
         for name, source in self._sources.items():
             source.rejected = frame.rejected(name)
             if heard := frame.news[name].heard:
@@ -152,8 +154,15 @@ class Present:
                 continue
             if unplaced := [zone for zone in rule.unplaced_zones if zone not in self._marks]:
                 yield from (f"{zone} has not been marked" for zone in unplaced)
+            elif idle := self._idle_anchors(rule.stages):
+                finding = (each for each, phase in idle.items() if phase == AnchorPhase.FINDING)
+                yield from (f"{each} has not yet found the anchor" for each in finding)
             elif name not in blinded and (key := self._sole_alerts.get(name)):
                 yield from self._doubt_of(key)
+
+    def _idle_anchors(self, stages: Iterable[str]) -> dict[str, AnchorPhase]:
+        phases = {name: self._anchors[name].phase for name in stages if name in self._anchors}
+        return {name: phase for name, phase in phases.items() if phase != AnchorPhase.WATCHING}
 
     def _doubt_of(self, key: AlertKey) -> Iterator[str]:
         if not ((latest := self._latest.get(key)) and (measured := self.measured(key))):

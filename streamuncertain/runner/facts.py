@@ -58,16 +58,15 @@ class Facts:
         return self._aligned[tuple(self._plan.rules[rule].condition.streams)]
 
     def _as_facts(self, stream: str, batch: Batch, readings: Mapping[str, Value]) -> Batch:
-        is_source = stream in self._plan.sources
         values = {
-            name: readings[name] if name in readings else self._fact(batch, name, kind, is_source)
+            name: readings[name] if name in readings else self._fact(batch, name, kind)
             for name, kind in self._plan.streams[stream].kinds.items()
         }
         marks = {name: _exactly(zone) for name, zone in batch.marks.items()}
         return replace(batch, values=values, marks=marks)
 
-    def _fact(self, batch: Batch, name: str, kind: Kind, is_source: bool) -> Value:
-        measurement = batch.measurements.get(name) if is_source else None
+    def _fact(self, batch: Batch, name: str, kind: Kind) -> Value:
+        measurement = batch.measurements.get(name)
         is_detail = isinstance(kind, Number) and kind.is_detail
         if self._or_estimates and not is_detail:
             return kind.as_fact(batch.values[name], measurement)

@@ -15,7 +15,7 @@ from streamuncertain.models.anchor.watch import AnchorWatch, News, Outlook
 from streamuncertain.models.position import Position
 from streamuncertain.models.round_error import RoundError
 from streamuncertain.pipeline.batch import Batch, Records
-from streamuncertain.pipeline.stage import Scope, Stage
+from streamuncertain.pipeline.stage import Scope, Stage, Step
 from streamuncertain.pipeline.values import NEW, Condition, Kinds, Number, Place, Value
 from streamuncertain.settings import Length, SettingError
 
@@ -74,6 +74,14 @@ class Anchor(Stage):
             "bearing": Number(units.si_unit(units.ANGLE), model="from the boat to the anchor"),
             "reach": Number(metres, model="the taut cable, and the way from the bow to the GPS"),
         }
+
+    def plain(self, name: str, scope: Scope) -> Step:
+        def step(records: Records, facts: Mapping[str, Batch]) -> dict[str, Value]:
+            fix, anchor = facts[self.input].values["position"], facts[name].values["position"]
+            assert isinstance(fix, Position) and isinstance(anchor, Position)
+            return {"distance": certain(np.hypot(*fix.ground.way_to(anchor.ground.point_m)))}
+
+        return step
 
     def start(self, name: str, scope: Scope) -> "AnchorStep":
         tackle = Tackle(self.cable, self.bow_to_gps, self.depth or np.nan)
