@@ -148,9 +148,9 @@ def _trial(
     for kill in range(kills):
         restart = restart_broker if kill % KILLS_FOR_EACH_BROKER_RESTART == 0 else None
         with watch.until_killed():
-            if kill % 3 == 0:  # While it has its first reports, and is still loading its models.
-                wait_until(watch.has_heard)
-                time.sleep(chance.uniform(0.02, 0.1))
+            if kill % 3 == 0:  # While it is judging the backlog.
+                _spin_until(watch.has_heard)
+                time.sleep(chance.uniform(0.005, 0.02))
             else:
                 watch.wait_for_events(1)
                 if restart:
@@ -159,8 +159,7 @@ def _trial(
                 time.sleep(chance.uniform(0, 0.5))
             elif kill % 3 == 2:  # Straight after a device's report was acknowledged.
                 wanted = len(tanks.reports) + DEVICES
-                while len(tanks.reports) < wanted:
-                    time.sleep(0.0002)
+                _spin_until(lambda wanted=wanted: len(tanks.reports) >= wanted)
         if restart and kill % 3 == 0:  # Some restarts of the broker come while the watch is down.
             restart()
     with watch.until_killed():
@@ -176,6 +175,15 @@ def _trial(
         "alarms missed": sum(state == "firing" for *_, state in lost),
         "events that no report called for": len(events) - len(tanks.reports) + len(lost),
     }
+
+
+def _spin_until(condition: Callable[[], bool]) -> None:
+    """Looks often, since the moment that matters lasts only milliseconds."""
+    deadline_s = time.monotonic() + 120
+    while not condition():
+        if time.monotonic() > deadline_s:
+            raise TimeoutError
+        time.sleep(0.0005)
 
 
 @contextmanager
