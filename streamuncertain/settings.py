@@ -125,9 +125,18 @@ def check_name(name: str) -> str:
     return name
 
 
+def _as_names(given: Any) -> Any:
+    """One name needs no list, and a device may be known by a number."""
+    names = given if isinstance(given, list) else [given]
+    return [str(name) if type(name) is int else name for name in names]
+
+
 _TEXT = WithJsonSchema({"type": ["string", "number"]})
 
 Name = Annotated[str, AfterValidator(check_name)]
+Names = Annotated[
+    list[str], BeforeValidator(_as_names, json_schema_input_type=list[str | int] | str | int)
+]
 Duration = Annotated[float, Field(ge=0), MeasuredIn(units.TIME)]
 Length = Annotated[float, Field(ge=0), MeasuredIn(units.LENGTH)]
 Speed = Annotated[float, Field(ge=0), MeasuredIn(units.SPEED)]

@@ -21,12 +21,14 @@ LATE_RECORD_S = 2.0
 RELAPSE_S = 1800.0
 """An `.unknown` that returns within this time resolves only after as long without doubt."""
 _ROUNDING_S = 1e-6
+ALWAYS = np.array([-np.inf, np.inf])
+"""The hours of an alert that has no `during`."""
 
 
 class Phase(IntEnum):
     QUIET = 0
     PENDING = 1
-    """The condition holds, and `for` is running."""
+    """The condition holds, and `for` is running or its hours have yet to begin."""
     FIRING = 2
     CLEARING = 3
     """Still firing, but the condition has ceased and `keep_firing_for` is running."""
@@ -53,6 +55,7 @@ class Transition(IntEnum):
     RESOLVED = 1
     BECAME_UNKNOWN = 2
     BECAME_KNOWN = 3
+    HOURS_ENDED = 4
 
 
 class AlertState(NamedTuple):
@@ -72,6 +75,8 @@ class AlertState(NamedTuple):
     """When, on the pipeline's clock, a timer will end if no record comes."""
     wary_until_s: float = 0.0
     """Until this `elapsed_s`, a new `.unknown` is a relapse."""
+    closes_s: float = np.inf
+    """When, by the device's time, the hours in which it fired end."""
 
 
 class Change(NamedTuple):
@@ -100,6 +105,8 @@ class Timing(NamedTuple):
     unknown_after_s: float
     unsure_after_s: float
     """As `unknown_after_s`, for a rule that can be evaluated but is only likely."""
+    hours: Floats = ALWAYS
+    """The times at which its `during` begins and ends, in turn."""
 
 
 class Evidence(NamedTuple):
@@ -137,7 +144,7 @@ def advance(
     Gives the new states and the changes on the way, which stand only if no rows are wanted. The
     wanted rows are the UNTESTED ones met while not firing, up to `allowance` in each spell.
     """
-    states, changes = states.copy(), np.empty(4 * len(rows), _CHANGE)
+    states, changes = states.copy(), np.empty(4 * len(rows) + _room(states, timing), _CHANGE)
     wanted = np.zeros(len(records), np.bool_)
     times = (records.elapsed_s, records.clock_s, records.time_s, records.fresh_until_s)
     progress = (np.zeros(len(states), np.int64), np.full(len(states), -1))
@@ -147,11 +154,22 @@ def advance(
     return states, list(map(Change._make, changes[:count].tolist())), np.flatnonzero(wanted)
 
 
+def retime(states: Table, timing: Timing, offset_s: float) -> None:
+    """Set each timer anew, in place: the wall clock has jumped, and the hours with it."""
+    for state in states:
+        _set_timer(state, timing, state["wall_time_s"] + offset_s)
+
+
 def expire(states: Table, timing: Timing, until_s: float, offset_s: float) -> list[Change]:
     """End, in place, the timers that run out before `until_s`."""
-    changes = np.empty(2 * len(states), _CHANGE)
+    changes = np.empty(_room(states, timing), _CHANGE)
     count = _expire(states, timing, until_s, offset_s, changes)
     return list(map(Change._make, changes[:count].tolist()))
+
+
+def _room(states: Table, timing: Timing) -> int:
+    """For the changes that timers make: in a long silence, some at each edge of the hours."""
+    return 2 * len(states) * (len(timing.hours) - 1)
 
 
 def load_compiled_code(records: Records) -> None:
@@ -181,8 +199,12 @@ def _advance(
     for place in range(len(rows)):
         alert, row = alerts[place], rows[place]
         state = states[alert]
-        if state.due_s < clock_s[row]:
-            count = _end_timer(state, timing, alert, latest_row[alert], offset_s, changes, count)
+        before, room = latest_row[alert], len(changes) - 4 * (len(rows) - place - 1) - 2
+        while state.due_s < clock_s[row] and count + 2 <= room:
+            count = _end_timer(state, timing, alert, before, offset_s, changes, count)
+        if state.phase >= Phase.FIRING and time_s[row] >= state.closes_s and count < room:
+            state.clock_s, state.due_s = -np.inf, clock_s[row]  # A backlog outran the clock.
+            count = _end_timer(state, timing, alert, before, offset_s, changes, count)
         if clock_s[row] > state.fresh_until_s:
             _interrupt(state)
         state.elapsed_s, state.clock_s = elapsed_s[row], clock_s[row]
@@ -197,8 +219,8 @@ def _advance(
             wanted[row] = True
 
         for transition in (
-            _weigh(state, timing, evidence, row),
-            _doubt(state, timing, evidence, row),
+            _weigh(state, timing, evidence, row, time_s[row]),
+            _doubt(state, timing, evidence, row, time_s[row]),
         ):
             if transition >= 0:
                 change = changes[count]
@@ -206,13 +228,12 @@ def _advance(
                 change.by_clock, change.elapsed_s = False, elapsed_s[row]
                 change.time_s, change.clock_s = time_s[row], clock_s[row]
                 count += 1
-        due_s = state.clock_s + _remaining_s(state, timing)
-        state.due_s = due_s + LATE_RECORD_S if due_s <= state.fresh_until_s else np.inf
+        _set_timer(state, timing, time_s[row])
     return count
 
 
 @compiled
-def _weigh(state: Any, timing: Timing, evidence: Evidence, row: int) -> int:
+def _weigh(state: Any, timing: Timing, evidence: Evidence, row: int, time_s: float) -> int:
     """Move the alert itself on by one record. Gives its transition, or -1."""
     state.finding = Finding.NOTHING
     if state.phase < Phase.FIRING:
@@ -221,23 +242,27 @@ def _weigh(state: Any, timing: Timing, evidence: Evidence, row: int) -> int:
                 state.phase, state.since_s = Phase.PENDING, state.elapsed_s
             state.finding = Finding.HOLDS
         elif evidence.clears[row] == YES:
-            state.phase = Phase.QUIET
+            state.phase, state.closes_s = Phase.QUIET, np.inf
     elif evidence.clears[row] == YES:
         if state.phase == Phase.FIRING:
             state.phase, state.since_s = Phase.CLEARING, state.elapsed_s
         state.finding = Finding.CEASED
     elif evidence.clears[row] == NO and not evidence.missing[row]:
         state.phase = Phase.FIRING
-    return _transit(state) if _remaining_s(state, timing) <= _ROUNDING_S else -1
+    has_ended = _remaining_s(state, timing, time_s) <= _ROUNDING_S
+    return _transit(state, timing, time_s) if has_ended else -1
 
 
 @compiled
-def _doubt(state: Any, timing: Timing, evidence: Evidence, row: int) -> int:
+def _doubt(state: Any, timing: Timing, evidence: Evidence, row: int, time_s: float) -> int:
     """Move its `.unknown` on by the same record. Gives its transition, or -1."""
     is_firing, is_wary = state.phase >= Phase.FIRING, state.elapsed_s < state.wary_until_s
     if evidence.excused[row]:
         _interrupt(state)
     elif evidence.missing[row] or (evidence.likely[row] == YES and not is_firing):
+        if _in_hours_s(timing, time_s) > time_s:
+            _interrupt(state)
+            return -1
         if state.doubt == Doubt.NONE:
             state.doubt, state.doubt_since_s = Doubt.GROWING, state.elapsed_s
         if state.doubt == Doubt.UNKNOWN and is_wary:
@@ -268,43 +293,97 @@ def _interrupt(state: Any) -> None:
 
 
 @compiled
-def _remaining_s(state: Any, timing: Timing) -> float:
-    """How long the latest finding must stand for its timer to end."""
-    if state.finding == Finding.HOLDS:
-        return float(timing.for_s - (state.elapsed_s - state.since_s))
-    if state.finding == Finding.CEASED:
-        return float(timing.keep_firing_for_s - (state.elapsed_s - state.since_s))
-    if state.finding == Finding.LIKELY:
-        return float(timing.unsure_after_s - (state.elapsed_s - state.doubt_since_s))
-    return np.inf
+def _in_hours_s(timing: Timing, time_s: float) -> float:
+    """The first time from this one on that lies in the alert's hours."""
+    place = _next_edge(timing, time_s)
+    return time_s if place % 2 else float(timing.hours[place])
 
 
 @compiled
-def _transit(state: Any) -> int:
+def _next_edge(timing: Timing, time_s: float) -> int:
+    place = 0
+    while place < len(timing.hours) - 1 and timing.hours[place] <= time_s + _ROUNDING_S:
+        place += 1
+    return place
+
+
+@compiled
+def _remaining_s(state: Any, timing: Timing, time_s: float) -> float:
+    """How long the latest finding must stand for its timer to end, and its hours to begin."""
+    if state.finding == Finding.NOTHING:
+        return np.inf
+    if state.finding == Finding.CEASED:
+        return float(timing.keep_firing_for_s - (state.elapsed_s - state.since_s))
+    remaining_s = timing.for_s - (state.elapsed_s - state.since_s)
+    if state.finding == Finding.LIKELY:
+        remaining_s = timing.unsure_after_s - (state.elapsed_s - state.doubt_since_s)
+    ends_s = begins_s = time_s + max(remaining_s, 0.0)
+    if state.closes_s < np.inf:  # A late record does not bring back hours that have ended.
+        begins_s = max(ends_s, state.closes_s)
+    return float(max(remaining_s, 0.0) + (_in_hours_s(timing, begins_s) - ends_s))
+
+
+@compiled
+def _timers_s(state: Any, timing: Timing, time_s: float) -> tuple[float, float]:
+    """The time left to the latest finding's timer, if it stands so long, and to the hours."""
+    remaining_s = _remaining_s(state, timing, time_s)
+    stands = state.clock_s + remaining_s <= state.fresh_until_s
+    closing_s = max(state.closes_s - time_s, 0.0) if state.phase >= Phase.FIRING else np.inf
+    return remaining_s if stands else np.inf, closing_s
+
+
+@compiled
+def _set_timer(state: Any, timing: Timing, time_s: float) -> None:
+    state.due_s = state.clock_s + min(_timers_s(state, timing, time_s)) + LATE_RECORD_S
+
+
+@compiled
+def _transit(state: Any, timing: Timing, time_s: float) -> int:
     """The timer of the latest finding has ended."""
     finding, state.finding = state.finding, Finding.NOTHING
     if finding == Finding.LIKELY:
         state.doubt = Doubt.UNKNOWN
         return Transition.BECAME_UNKNOWN.value
-    state.phase = Phase.FIRING if finding == Finding.HOLDS else Phase.QUIET
-    return Transition.FIRED.value if finding == Finding.HOLDS else Transition.RESOLVED.value
+    if finding == Finding.HOLDS:
+        state.phase, state.closes_s = Phase.FIRING, timing.hours[_next_edge(timing, time_s)]
+        return Transition.FIRED.value
+    state.phase, state.closes_s = Phase.QUIET, np.inf
+    return Transition.RESOLVED.value
+
+
+@compiled
+def _close(state: Any) -> int:
+    """Its hours have ended. A condition that has not ceased waits for the next."""
+    if state.phase == Phase.FIRING:
+        state.phase, state.finding = Phase.PENDING, Finding.HOLDS
+    else:
+        state.phase, state.finding, state.closes_s = Phase.QUIET, Finding.NOTHING, np.inf
+    return Transition.HOURS_ENDED.value
 
 
 @compiled
 def _end_timer(
     state: Any, timing: Timing, alert: int, row: int, offset_s: float, changes: Table, count: int
 ) -> int:
-    remaining_s, transition = _remaining_s(state, timing), _transit(state)
+    remaining_s, closing_s = _timers_s(state, timing, state.wall_time_s + offset_s)
+    passed_s = min(remaining_s, closing_s)
+    if state.clock_s + passed_s > state.due_s:  # A restart has ended the timer that was due.
+        _set_timer(state, timing, state.wall_time_s + offset_s)
+        return count
+    state.elapsed_s += passed_s
+    state.clock_s += passed_s
+    time_s = state.wall_time_s + offset_s + passed_s
+    state.wall_time_s += passed_s
+    transition = _close(state) if closing_s < remaining_s else _transit(state, timing, time_s)
     ends_doubt = transition == Transition.FIRED and state.doubt == Doubt.UNKNOWN
     for number in range(1 + ends_doubt):
         change = changes[count + number]
         change.transition = Transition.BECAME_KNOWN.value if number else transition
         change.alert, change.row, change.by_clock, change.clock_s = alert, row, True, state.due_s
-        change.elapsed_s = state.elapsed_s + remaining_s
-        change.time_s = state.wall_time_s + offset_s + remaining_s
+        change.elapsed_s, change.time_s = state.elapsed_s, time_s
     if transition == Transition.FIRED:
         state.doubt = Doubt.NONE
-    state.due_s = np.inf
+    _set_timer(state, timing, time_s)
     return count + 1 + int(ends_doubt)
 
 
@@ -312,6 +391,6 @@ def _end_timer(
 def _expire(states: Table, timing: Timing, until_s: float, offset_s: float, changes: Table) -> int:
     count = 0
     for alert in range(len(states)):
-        if states[alert].due_s < until_s:
+        while states[alert].due_s < until_s and count + 2 <= len(changes):
             count = _end_timer(states[alert], timing, alert, -1, offset_s, changes, count)
     return count

@@ -1,14 +1,16 @@
 """An alert as configured, and as checked against the rest of the config."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from pydantic import Field, model_validator
 
 from streamuncertain.alerts.event import SEVERITIES, Severity
 from streamuncertain.alerts.messages import Wording
+from streamuncertain.alerts.schedule import Hours
+from streamuncertain.pipeline.parameters import Parameter
 from streamuncertain.rules import Expression
-from streamuncertain.settings import Duration, Probability, SettingError, Settings
+from streamuncertain.settings import Duration, Names, Probability, SettingError, Settings
 
 UNKNOWN_GRACE_S = 120.0
 UNSURE_GRACE_S = 600.0
@@ -36,6 +38,17 @@ class Alert(Settings):
         description="Raise `<alert>.unknown` when for this long the rule cannot be evaluated, or "
         "stays quiet though it is more likely true than not. By default `for` plus 2 min for the "
         "first, and plus 10 min for the second.",
+    )
+    during: Hours | None = Field(
+        None,
+        description='Fire only at these times, in the config\'s `time_zone`: `"22:00-05:00"`, '
+        '`"Mon-Fri 08:00-17:00"`, or a list of such. It resolves when they end.',
+    )
+    devices: Names | None = Field(
+        None,
+        min_length=1,
+        description="Watch only these devices of a source that has many. They are then expected, "
+        "so one that is never heard from is missed.",
     )
     severity: Severity = Field("warning", description="Sinks can be chosen by it.")
     repeat: Duration | None = Field(
@@ -91,6 +104,11 @@ class Rule:
     """Each source and variable that it rests on, also through stages."""
     stages: Sequence[str]
     """Those that it rests on."""
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    """Those of its readings that the config sets for each device."""
+
+    def watches(self, device: str) -> bool:
+        return self.settings.devices is None or device in self.settings.devices
 
 
 def gravest(rules: Iterable[Rule]) -> Severity:

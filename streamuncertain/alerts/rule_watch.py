@@ -54,17 +54,17 @@ class RuleWatch:
         alert = rule.settings
         self.rule, self.devices = rule, devices
         doubts_s = alert.unknown_after_s, alert.unsure_after_s
-        self.watch = Watch(Timing(alert.for_s, alert.keep_firing_for, *doubts_s))
+        self.watch = Watch(Timing(alert.for_s, alert.keep_firing_for, *doubts_s), alert.during)
         self._standing: dict[int, tuple[Assessment, int]] = {}
         """The record on which each running timer rests, for its message."""
 
     def restore(self, subject: int, saved: Mapping[str, Any], start_s: float) -> None:
         state = AlertState(**{name: saved[name] for name in AlertState._fields if name in saved})
         if state.phase == Phase.CLEARING:  # Nobody saw whether the good readings went on.
-            state = state._replace(phase=Phase.FIRING, finding=Finding.NOTHING, due_s=np.inf)
+            state = state._replace(phase=Phase.FIRING, finding=Finding.NOTHING)
         if state.due_s < start_s + RESUME_S:
-            still_stands = start_s + RESUME_S <= state.fresh_until_s
-            state = state._replace(due_s=start_s + RESUME_S if still_stands else np.inf)
+            will_end = state.phase == Phase.FIRING or start_s + RESUME_S <= state.fresh_until_s
+            state = state._replace(due_s=start_s + RESUME_S if will_end else np.inf)
         self.watch.put(subject, state)
 
     def hear(
@@ -99,7 +99,8 @@ class RuleWatch:
         changes = self.watch.expire(until_s, offset_s)
         events = self._events(changes, None)
         for change in changes:
-            self._standing.pop(change.alert, None)
+            if not self.watch.is_timed(change.alert):
+                self._standing.pop(change.alert, None)
         return events
 
     def firing(self) -> list[int]:
@@ -184,6 +185,10 @@ class RuleWatch:
             marks = next(iter(seen.values())).marks
             if unplaced := [zone for zone in rule.unplaced_zones if zone not in marks]:
                 cause = f"the zone {unplaced[0]} has no place yet; give it one with `mark`"
+            elif unset := [
+                n for n, each in rule.parameters.items() if np.isnan(each.of(key.device))
+            ]:
+                cause = f"the config gives {key.device} no {unset[0]}"
             elif self._has_status(seen, STUCK)[place]:
                 cause = "a probe that used to vary keeps repeating one value, and may be stuck"
             return f"{key.name}: {cause}"
@@ -196,7 +201,7 @@ class RuleWatch:
         return message
 
     def _key_of(self, change: Change) -> AlertKey:
-        is_own = change.transition in (Transition.FIRED, Transition.RESOLVED)
+        is_own = change.transition not in (Transition.BECAME_UNKNOWN, Transition.BECAME_KNOWN)
         return self.key(change.alert, AlertKind.RULE if is_own else AlertKind.UNKNOWN)
 
     def _stamped(
@@ -205,6 +210,8 @@ class RuleWatch:
         begins = change.transition in (Transition.FIRED, Transition.BECAME_UNKNOWN)
         state: State = "firing" if begins else "resolved"
         chance = float(assessment.probability[row]) if assessment else np.nan
+        if change.transition == Transition.HOURS_ENDED:
+            message = f"{self.rule.name}: its hours have ended"
         instant, rank = round(change.elapsed_s * 1000), -1
         if assessment and not change.by_clock:
             records = assessment.records

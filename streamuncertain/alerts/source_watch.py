@@ -40,7 +40,7 @@ class SourceWatch:
 
     def _rely(self, disarmed: Container[str]) -> None:
         armed = [rule for rule in self._rules if rule.name not in disarmed]
-        self._blinds = tuple(rule.name for rule in armed)
+        self._armed = armed
         self.severity: Severity = "info" if self._rules and not armed else gravest(armed)
 
     def stale(self, silence: Silence) -> Stamped:

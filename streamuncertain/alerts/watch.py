@@ -6,7 +6,8 @@ import numpy as np
 
 from streamuncertain.alerts import lifecycle
 from streamuncertain.alerts.lifecycle import STATE, AlertState, Change, Evidence, Timing
-from streamuncertain.core.arrays import Ints
+from streamuncertain.alerts.schedule import Schedule
+from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.pipeline.batch import Records, Table
 
 _FIRST_ALLOWANCE = 8
@@ -16,8 +17,8 @@ _QUIET = AlertState()
 class Watch:
     """Alerts are told apart by a number, their subject: for most rules, the device's index."""
 
-    def __init__(self, timing: Timing) -> None:
-        self._timing = timing
+    def __init__(self, timing: Timing, during: Schedule | None = None) -> None:
+        self._timing, self._during, self._offset_s = timing, during, 0.0
         self.states: dict[int, AlertState] = {}
         self._timed: set[int] = set()
         self._next_due_s = np.inf
@@ -38,6 +39,7 @@ class Watch:
         and which those are depends on its results. So walk through the batch, test a few rows
         that the walk wanted, and walk again.
         """
+        self._follow_clock(offset_s)
         stirred = set(subject[~evidence.is_safe()].tolist())
         if len(self.states) < len(subject):
             stirred.update(self.states)
@@ -47,9 +49,10 @@ class Watch:
             return [], {}
         subjects, alert = np.unique(subject[rows], return_inverse=True)
         before, allowance = self._table(subjects.tolist()), _FIRST_ALLOWANCE
+        timing = self._timing_of(before, records.time_s[rows], offset_s)
         while True:
             after, changes, wanted = lifecycle.advance(
-                before, self._timing, alert, rows, records, offset_s, evidence, allowance
+                before, timing, alert, rows, records, offset_s, evidence, allowance
             )
             if not len(wanted):
                 break
@@ -63,11 +66,13 @@ class Watch:
 
     def expire(self, until_s: float, offset_s: float = 0.0) -> list[Change]:
         """End the timers that run out before `until_s`, with no record."""
+        self._follow_clock(offset_s)
         if until_s <= self._next_due_s:
             return []
         subjects = sorted(each for each in self._timed if self.states[each].due_s < until_s)
         states = self._table(subjects)
-        changes = lifecycle.expire(states, self._timing, until_s, offset_s)
+        timing = self._timing_of(states, [until_s + offset_s], offset_s)
+        changes = lifecycle.expire(states, timing, until_s, offset_s)
         changes = self._keep(subjects, states, changes)
         self._next_due_s = min((self.states[each].due_s for each in self._timed), default=np.inf)
         return changes
@@ -91,6 +96,21 @@ class Watch:
         touched = self._touched, self._has_turned
         self._touched, self._has_turned = set(), False
         return touched
+
+    def _timing_of(self, states: Table, times_s: Floats | list[float], offset_s: float) -> Timing:
+        """With the hours around these times, and those of the states."""
+        if not self._during:
+            return self._timing
+        latest_s = states["wall_time_s"][states["fresh_until_s"] > -np.inf] + offset_s
+        hours = self._during.edges(np.concatenate([latest_s, times_s]), self._timing.for_s)
+        return self._timing._replace(hours=hours)
+
+    def _follow_clock(self, offset_s: float) -> None:
+        """Timers stand still while the computer sleeps, but the hours go on."""
+        if self._during and offset_s != self._offset_s:
+            self._offset_s, states = offset_s, self._table(subjects := list(self.states))
+            lifecycle.retime(states, self._timing_of(states, [], offset_s), offset_s)
+            self._keep(subjects, states, [])
 
     def _table(self, subjects: Iterable[int]) -> Table:
         return np.array([self.states.get(each, _QUIET) for each in subjects], STATE)

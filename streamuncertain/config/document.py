@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from ruamel.yaml import YAML, nodes
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -50,6 +51,8 @@ class Document:
         """With `data`, that stands for the file's content, and mistakes have no line."""
         self.path, self._has_lines = path, data is None
         self.unset: list[tuple[Keys, str]] = []
+        self.time_zone: ZoneInfo | None = None
+        """That in which its schedules are read, once it is known."""
         self._secrets: dict[str, str] = {}
         self._mistakes: list[InputError] = []
         self._blanks: set[Keys] = set()

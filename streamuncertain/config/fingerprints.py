@@ -9,6 +9,7 @@ from typing import Any
 
 from streamuncertain.alerts.rule import Alert
 from streamuncertain.pipeline.driver import Driver
+from streamuncertain.pipeline.parameters import Parameter
 from streamuncertain.pipeline.stage import Stage
 from streamuncertain.pipeline.values import Kinds
 from streamuncertain.rules import Expression
@@ -25,6 +26,7 @@ class Grounds:
     sources: Mapping[str, Driver]
     stages: Mapping[str, Stage]
     kinds: Mapping[str, Kinds]
+    parameters: Mapping[str, Mapping[str, Parameter]]
     _written: dict[tuple[str, str], object] = field(default_factory=dict)
 
     def note(self, section: str, name: str, written: Any, settings: Settings) -> None:
@@ -39,9 +41,10 @@ class Grounds:
         while unseen:
             stream, _, name = unseen.pop().partition(".")
             kinds = self.kinds[stream]
+            measured = kinds.keys() - self.parameters.get(stream, {}).keys()
             # A variable that its input lacks is one that a prior adds, as a road is to a position.
             for variable in (
-                kinds.keys() & [name] or (name and kinds.keys() & ["position"]) or kinds
+                kinds.keys() & [name] or (name and kinds.keys() & ["position"]) or measured
             ):
                 if (stream, variable) not in found and stream in self.stages:
                     unseen += self.stages[stream].reads(variable)
@@ -55,6 +58,7 @@ class Grounds:
             [(node.word, repr(node.quantity), len(node.operands)) for node in nodes],
             (alert.probability, alert.clear_below, alert.for_s),
             [self._written["zones", name] for name in condition.zones],
+            *filter(None, [alert.during]),
         )
 
     def of_stage(self, name: str) -> str:

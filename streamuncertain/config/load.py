@@ -12,6 +12,7 @@ from pydantic import Field
 from streamuncertain.alerts.messages import Wording
 from streamuncertain.alerts.rule import Alert, Rule
 from streamuncertain.alerts.sinks.sink import Sink
+from streamuncertain.config import devices
 from streamuncertain.config.affordability import check_affordable
 from streamuncertain.config.document import Document
 from streamuncertain.config.fingerprints import Grounds
@@ -22,6 +23,7 @@ from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.driver import CONNECTION_SETTINGS, Driver
 from streamuncertain.pipeline.join import Stream
+from streamuncertain.pipeline.parameters import Parameter
 from streamuncertain.pipeline.stage import Scope, Stage
 from streamuncertain.pipeline.values import Condition, Kinds, Number
 from streamuncertain.rules import Expression, compile_expression
@@ -63,13 +65,14 @@ class _Loader:
         self._sections = _sections(document)
         given = {key: value for key, value in document.data.items() if key in General.model_fields}
         general = validate(document, General, given) or General(time_zone="UTC")
-        self._time_zone = ZoneInfo(general.time_zone) if general.time_zone else None
+        document.time_zone = ZoneInfo(general.time_zone) if general.time_zone else None
         self._sources: dict[str, Driver] = {}
         self._stages: dict[str, Stage] = {}
         self._streams: dict[str, Stream] = {}
         self._kinds: dict[str, Kinds] = {}
         self._zones: dict[str, Zone] = {}
-        self._grounds = Grounds(self._sources, self._stages, self._kinds)
+        self._parameters: dict[str, Mapping[str, Parameter]] = {}
+        self._grounds = Grounds(self._sources, self._stages, self._kinds, self._parameters)
         self._scope = Scope(self._kinds, self._zones, self._sources)
         self._declared = [*self._sections["sources"], *self._sections["stages"]]
         self._handle_unset()
@@ -90,7 +93,7 @@ class _Loader:
         }
         sinks = self._load_sinks()
         self._document.check()
-        return Plan(
+        plan = Plan(
             self._document.path,
             self._sources,
             self._stages,
@@ -100,8 +103,11 @@ class _Loader:
             sinks or {"console": find_plugin(Sink, "console")().in_time_zone(self._time_zone)},
             has_own_sinks=bool(sinks),
             stage_fingerprints={name: self._grounds.of_stage(name) for name in self._stages},
-            time_zone=self._time_zone,
+            time_zone=self._document.time_zone,
+            parameters=self._parameters,
         )
+        devices.check_lists(plan, self._document)
+        return plan
 
     def _handle_unset(self) -> None:
         for keys, variable in self._document.unset:
@@ -124,8 +130,10 @@ class _Loader:
     def _load_source(self, name: str, data: Any) -> None:
         if driver := validate_plugin(self._document, Driver, "driver", data, "sources", name):
             with checking(self._document, "sources", name):
-                own = frozenset([name])
-                self._add_stream(name, Stream(driver.variables(), own, own, driver.many_devices))
+                own, self._parameters[name] = frozenset([name]), devices.parameters_of(driver)
+                kinds = {n: parameter.kind for n, parameter in self._parameters[name].items()}
+                kinds = {**driver.variables(), **kinds}
+                self._add_stream(name, Stream(kinds, own, own, driver.many_devices))
                 self._sources[name] = driver
                 if self._live:
                     driver.prepare()
@@ -188,7 +196,10 @@ class _Loader:
             readings = [variable for variable in behind if variable[0] in self._sources]
             stages = sorted({stream for stream, _ in behind} & self._stages.keys())
             fingerprint = self._grounds.of_rule(alert, condition)
-            return Rule(name, alert, condition, wording, fingerprint, unplaced, readings, stages)
+            parameters = {v: each for s, v in readings if (each := self._parameters[s].get(v))}
+            return Rule(
+                name, alert, condition, wording, fingerprint, unplaced, readings, stages, parameters
+            )
         return None
 
     def _condition(self, text: str) -> Expression | None:

@@ -11,8 +11,9 @@ from streamuncertain.alerts.rule import Rule, gravest
 from streamuncertain.alerts.sinks.sink import Sink
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.zones import Zone
-from streamuncertain.pipeline.driver import Driver
+from streamuncertain.pipeline.driver import Driver, ManyDevices
 from streamuncertain.pipeline.join import Stream
+from streamuncertain.pipeline.parameters import Parameter
 from streamuncertain.pipeline.stage import Scope, Stage
 
 
@@ -34,6 +35,8 @@ class Plan:
     stage_fingerprints: Mapping[str, str] = field(default_factory=dict)
     time_zone: ZoneInfo | None = None
     """That of schedules and of messages. Without one, messages give times in UTC."""
+    parameters: Mapping[str, Mapping[str, Parameter]] = field(default_factory=dict)
+    """For each source, those of its variables that the config sets for each device."""
 
     @property
     def scope(self) -> Scope:
@@ -51,6 +54,14 @@ class Plan:
             for rule in self.rules.values()
             if any(source in self.streams[name].sources for name in rule.condition.streams)
         ]
+
+    def expected(self, source: str) -> list[str]:
+        """The devices that it lists, and those that its alerts do: a misspelt one is missed."""
+        driver = self.sources[source]
+        if not (isinstance(driver, ManyDevices) and driver.many_devices):
+            return []
+        named = (name for rule in self.rules_on(source) for name in rule.settings.devices or ())
+        return list(dict.fromkeys([*driver.devices, *named]))
 
     def severity_of(self, source: str) -> Severity:
         """Of its silence, while the alerts that need it are armed."""

@@ -28,7 +28,7 @@ def checking(document: Document, *keys: str | int) -> Iterator[None]:
 def validate(document: Document, model: type[Model], data: Any, *keys: str | int) -> Model | None:
     """The settings, or None after noting every mistake in them."""
     try:
-        context = {"folder": document.path.parent}
+        context = {"folder": document.path.parent, "time_zone": document.time_zone}
         return model.model_validate({} if data is None else data, context=context)
     except ValidationError as error:
         findings = error.errors()

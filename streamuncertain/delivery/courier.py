@@ -8,6 +8,7 @@ import ssl
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from operator import itemgetter
 
 import trio
 
@@ -32,9 +33,13 @@ class Courier:
         sink: Sink,
         settle: Callable[[int], None],
         report: Callable[[str, str | None], None],
+        clock: Callable[[], float],
     ) -> None:
         self._name, self._sink, self._settle, self._report = name, sink, settle, report
+        self._clock = clock
         self.waiting: deque[tuple[int, Event]] = deque()
+        self.held: list[tuple[int, Event]] = []
+        """What waits for the end of the sink's quiet hours. It stays in the outbox meanwhile."""
         self._arrival = trio.Event()
         self._failures = 0
         self._failing_since_s = 0.0
@@ -45,8 +50,12 @@ class Courier:
         return bool(self.waiting) and not self._failures
 
     def add(self, number: int, event: Event) -> None:
-        if self._sink.is_alarm and (self.waiting or event.state == "resolved"):
+        is_held = self._sink.holds(event, self._clock())
+        if self._sink.is_alarm and (self.waiting or is_held or event.state == "resolved"):
             self._settle(number)
+            return
+        if is_held:
+            self.held.append((number, event))
             return
         self.waiting.append((number, event))
         self._arrival.set()
@@ -59,19 +68,41 @@ class Courier:
                 )
             self._overflowing = True
 
+    def release(self) -> list[Event]:
+        """Send what was held, if the quiet hours are over. Gives those events."""
+        if not self.held or self._sink.holds(self.held[0][1], self._clock()):
+            return []
+        released, self.held = sorted(self.held, key=itemgetter(0)), []
+        self.waiting += released
+        self._arrival.set()
+        return [event for _, event in released]
+
     async def run(self) -> None:
         while True:
             await self._arrival.wait()
             try:
-                async with attempt(self._sink) as send:
-                    while self.waiting:
-                        await send(self.waiting[0][1])
-                        self._delivered()
+                await self._send()
             except Undelivered as failure:
                 if self.waiting:
                     await self._failed(failure)
             if not self.waiting:
                 self._arrival, self._overflowing = trio.Event(), False
+
+    async def _send(self) -> None:
+        if self._has_next():
+            async with attempt(self._sink) as send:
+                while self._has_next():
+                    await send(self.waiting[0][1])
+                    self._delivered()
+
+    def _has_next(self) -> bool:
+        """A backlog from before the quiet hours is held too."""
+        now_s, backlog = self._clock(), self.waiting
+        if backlog and self._sink.holds(backlog[0][1], now_s):
+            self.waiting = deque()
+            for entry in backlog:
+                (self.held if self._sink.holds(entry[1], now_s) else self.waiting).append(entry)
+        return bool(self.waiting)
 
     def _delivered(self) -> None:
         if self._failures:

@@ -58,9 +58,11 @@ class Delivery:
         """Tells this state file from every other, for a broker to know us by."""
         self._heartbeats = {name: s for name, s in sinks.items() if isinstance(s, Heartbeat)}
         sinks = {name: sink for name, sink in sinks.items() if name not in self._heartbeats}
+        self._sinks = sinks
         self._router = Router(sinks, repeat_s, store.firing)
         self._couriers = {
-            name: Courier(name, sink, self._settle, self._report) for name, sink in sinks.items()
+            name: Courier(name, sink, self._settle, self._report, clock)
+            for name, sink in sinks.items()
         }
         self._committed_s = -math.inf
         self._unsynced, self._next_sync = trio.Event(), trio.Event()
@@ -156,8 +158,8 @@ class Delivery:
         self._save(even_after_failure=True)
         fate = "are lost" if self._disk_failed else "will be sent by the next run"
         for name, courier in self._couriers.items():
-            if courier.waiting:
-                _log.warning("%s: %d undelivered event(s) %s.", name, len(courier.waiting), fate)
+            if count := len(courier.waiting) + len(courier.held):
+                _log.warning("%s: %d undelivered event(s) %s.", name, count, fate)
 
     def note_stop(self) -> None:
         """Let the next run know that this one did not crash."""
@@ -179,9 +181,16 @@ class Delivery:
             _log.warning("No sink takes: %s", line(event, "text"))
 
     def _enqueue(self, name: str, event: Event) -> None:
-        number = next(self._numbers)
+        self._release(name)
+        number, sink = next(self._numbers), self._sinks[name]
+        if sink.quiet_hours and sink.holds(event, self._clock()):
+            note = f"held since {sink.quiet_hours.clock_time(self._clock())}"
+            event = replace(event, message=f"{event.message} ({note})")
         self._store.outbox.put(number, (name, vars(event)))
         self._couriers[name].add(number, event)
+
+    def _release(self, name: str) -> None:
+        self._router.note_told(name, self._couriers[name].release(), self._clock())
 
     def _settle(self, number: int) -> None:
         self._store.outbox.remove(number)
@@ -227,6 +236,8 @@ class Delivery:
     async def _remind(self) -> None:
         while True:
             await trio.sleep(TICK_S)
+            for name in self._couriers:
+                self._release(name)
             idle = [name for name, courier in self._couriers.items() if not courier.waiting]
             for name, event in self._router.due(self._clock(), idle):
                 self._enqueue(name, event)

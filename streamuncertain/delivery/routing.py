@@ -4,11 +4,11 @@ No clock and no I/O. Times are the computer's, since it is people who are waitin
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from streamuncertain.alerts.event import SEVERITIES, AlertKey, AlertKind, Event, Severity
+from streamuncertain.alerts.event import PIPELINE, SEVERITIES, AlertKey, AlertKind, Event
 from streamuncertain.alerts.sinks.sink import Sink
 from streamuncertain.delivery.store import Table, row_key
 from streamuncertain.errors import InputError, did_you_mean
@@ -34,7 +34,8 @@ class Router:
     ) -> None:
         self._sinks, self._repeat_s, self._table = sinks, repeat_s, table
         self._listed = {alert for sink in sinks.values() for alert in sink.alerts or []}
-        self._takers: dict[tuple[str, Severity, str | None, tuple[str, ...]], list[str]] = {}
+        self._named = {device for sink in sinks.values() for device in sink.devices or []}
+        self._takers: dict[tuple[object, ...], list[str]] = {}
         found = (
             saved | {"event": Event(**saved["event"])} for saved in table.take_found().values()
         )
@@ -74,6 +75,7 @@ class Router:
                 if name in alert.told_s:
                     waited_s = abs(now_s - alert.told_s[name])
                     is_due = name in idle and waited_s >= self._period_s(sink, alert.event)
+                    is_due = is_due and not sink.holds(alert.event, now_s)
                 else:
                     is_due = lasted_s >= sink.after
                 if is_due:
@@ -81,6 +83,12 @@ class Router:
                     self._keep(key, alert)
                     note = f"still firing after {spoken_duration(round(lasted_s))}"
                     yield name, replace(alert.event, message=f"{alert.event.message} ({note})")
+
+    def note_told(self, sink: str, events: Iterable[Event], now_s: float) -> None:
+        """These were held until now, so no reminder is due yet."""
+        for event in events:
+            if (alert := self.firing.get(event.key)) and sink in alert.told_s:
+                alert.told_s[sink] = now_s
 
     def acknowledge(
         self, name: str | None, device: str | None, zone: str | None, until_s: float | None
@@ -104,9 +112,15 @@ class Router:
     def takers(self, event: Event) -> list[str]:
         key = event.key
         failing = key.device if key.kind == AlertKind.UNDELIVERED else None
-        kind = event.alert, event.severity, failing, event.blinds
+        is_general = not key.is_of_a_rule and key.rule in (PIPELINE, key.device)
+        device = key.device if key.device in self._named else ""
+        kind = event.alert, event.severity, failing, event.blinds, is_general, device
         if kind not in self._takers:
-            able = [name for name in self._sinks if name != failing]
+            able = [
+                name
+                for name, sink in self._sinks.items()
+                if name != failing and (is_general or not sink.devices or device in sink.devices)
+            ]
             takers = [name for name in able if self._takes(self._sinks[name], event)]
             is_failure = not key.is_of_a_rule and event.severity != "info"
             # That the watch itself has failed must reach someone, whatever the routes say.

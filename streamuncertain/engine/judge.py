@@ -1,6 +1,6 @@
 """The last actor: puts each frame before every rule, and orders the events."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from streamuncertain.engine.status import StatusBoard
 from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.devices import Devices
+from streamuncertain.pipeline.devices import Devices, name_identity
 from streamuncertain.pipeline.join import Join
 from streamuncertain.rules.terms import Batches
 
@@ -32,6 +32,16 @@ class _Rows(NamedTuple):
     inputs: Batches
     is_unheard: Bools
     """One of the sources is stale or has yet to speak, which is for its `.stale` to tell."""
+
+    def of_devices(self, names: Sequence[str] | None) -> "_Rows | None":
+        """The rows of these devices, if there are any. None stands for all devices."""
+        if names is None:
+            return self
+        wanted = [name_identity(name) for name in names]
+        is_wanted = np.isin(self.records.device_identity, np.array(wanted, np.uint64))
+        rows = np.flatnonzero(is_wanted)
+        inputs = {name: batch[rows] for name, batch in self.inputs.items() if len(rows)}
+        return _Rows(self.records[rows], inputs, self.is_unheard[rows]) if inputs else None
 
 
 class Judge:
@@ -86,7 +96,8 @@ class Judge:
         for name, watch in self._watches.items():
             if name in self._disarmed:
                 continue
-            if rows := aligned[tuple(watch.rule.condition.streams)]:
+            rows = aligned[tuple(watch.rule.condition.streams)]
+            if rows and (rows := rows.of_devices(watch.rule.settings.devices)):
                 heard, assessments[name] = self._hear(watch, rows, frame)
                 stamped += heard
             stamped += watch.expire(arrivals.watermark_s, arrivals.offset_s)
@@ -113,6 +124,8 @@ class Judge:
         table = devices[stream.device] if stream.many_devices else Devices(stream.device)
         watch = RuleWatch(rule, table.names)
         known = table.numbers if stream.many_devices else {stream.device: 0}
+        if rule.settings.devices:
+            known = {device: known[device] for device in rule.settings.devices}
         for (device, _), state in saved.claim("alert", name, rule.fingerprint, known).items():
             watch.restore(known[device], state, start.clock_s if start.is_restart else -np.inf)
         return watch

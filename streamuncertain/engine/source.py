@@ -24,14 +24,17 @@ from streamuncertain.pipeline.fields import Field, Latest
 from streamuncertain.pipeline.position_source import FIX_STATUS, REPORTED_AS
 from streamuncertain.pipeline.rechecks import Rechecks
 from streamuncertain.pipeline.rows import concatenate, select
-from streamuncertain.pipeline.values import Kind, Measurement, Number, Place
+from streamuncertain.pipeline.values import Kind, Measurement, Number, Place, Value
 
 
 class RunningSource:
     """Owns a source's devices, the standing reading of each field, and its error model."""
 
     def __init__(self, plan: Plan, name: str, start: Start, saved: SavedState, live: bool) -> None:
-        driver, kinds = plan.sources[name], plan.streams[name].kinds
+        driver, self._parameters = plan.sources[name], plan.parameters.get(name, {})
+        kinds = {
+            v: kind for v, kind in plan.streams[name].kinds.items() if v not in self._parameters
+        }
         self._name, self._many, self._severity = name, driver.many_devices, plan.severity_of(name)
         self._estimator = Supervisor(name, partial(driver.estimator, name), live)
         self._has_fix = isinstance(kinds.get("position"), Place)
@@ -44,7 +47,7 @@ class RunningSource:
         self._rechecks = Rechecks(every_s) if every_s < np.inf else None
 
         many = driver if isinstance(driver, ManyDevices) else None
-        self._expected: Mapping[str, object] = many.devices if many else {}
+        self._expected = plan.expected(name)
         expectations = devices.Expectations(
             driver.stale_after or 0.0,
             float(driver.usual_interval_s),
@@ -74,7 +77,7 @@ class RunningSource:
 
     def forget(self, name: str, news: SourceNews) -> tuple[SourceNews, Saved]:
         if name in self._expected:
-            remedy = f"Take it out of sources.{self._name}.devices first, and restart or reload."
+            remedy = "Take it out of the `devices` of its source and alerts first, and reload."
             raise InputError(f"the config expects {name}.", remedy)
         was_stale = bool(self.devices.table["is_stale"][self.devices.numbers[name]])
         number = self.devices.forget(name)
@@ -154,7 +157,12 @@ class RunningSource:
         values = self._estimator.call(lambda estimate: estimate(entry.records, standing))
         if values is None:
             return None
-        details = {v: certain(measurements[v].reading) for v in self._fix_variables}
+        details: dict[str, Value] = {
+            v: certain(measurements[v].reading) for v in self._fix_variables
+        }
+        for variable, parameter in self._parameters.items():
+            measurements[variable] = parameter.measure(entry.records)
+            details[variable] = parameter.kind.as_reported(measurements[variable].reading)
         return Batch(entry.records, details | dict(values), said, measurements=measurements)
 
     def _measure_fix(

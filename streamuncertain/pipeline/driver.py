@@ -149,7 +149,12 @@ class ManyDevices(Settings):
             _by_name, json_schema_input_type=list[str] | dict[str, dict[str, Any] | None]
         ),
     ] = Field(
-        {}, description="The devices that are expected, so that one never heard from is missed."
+        {},
+        description="The devices that are expected, so that one never heard from is missed. Each "
+        "may have parameters, which rules read as variables: `van7: {limit: 90 km/h}`.",
+    )
+    parameters: dict[str, Any] = Field(
+        {}, description="The parameters of any device that does not set its own."
     )
     most_devices: int = Field(
         10_000,

@@ -3,6 +3,7 @@
 from pydantic import Field, model_validator
 
 from streamuncertain.alerts.event import Event, event_id
+from streamuncertain.alerts.sinks.sink import Sink
 from streamuncertain.alerts.sinks.webhook import Webhook
 from streamuncertain.settings import Duration, SettingError
 
@@ -14,7 +15,7 @@ class Heartbeat(Webhook):
 
     @model_validator(mode="after")
     def _check_no_route(self) -> "Heartbeat":
-        if routed := self.model_fields_set & {"severity", "alerts", "after", "repeat"}:
+        if routed := self.model_fields_set & Sink.model_fields.keys() - {"timeout"}:
             raise SettingError("does not apply: a heartbeat takes no events.", "", min(routed))
         return self
 

@@ -5,28 +5,21 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager
 from datetime import tzinfo
-from typing import Annotated, ClassVar, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import trio
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from streamuncertain.alerts.event import Event, Severity
+from streamuncertain.alerts.schedule import Hours
 from streamuncertain.errors import did_you_mean
-from streamuncertain.settings import Duration, Plugin, SettingError
+from streamuncertain.settings import Duration, Names, Plugin, SettingError
 
 Send = Callable[[Event], Awaitable[None]]
 Result = TypeVar("Result")
 
 _threads = trio.lowlevel.RunVar[dict[int, tuple["Sink", trio.CapacityLimiter]]]("sink threads")
 """Each sink's thread, by the sink's `id`. It belongs to the run: settings hold no state."""
-
-Names = Annotated[
-    list[str],
-    BeforeValidator(
-        lambda names: [names] if isinstance(names, str) else names,
-        json_schema_input_type=list[str] | str,
-    ),
-]
 
 
 class Undelivered(Exception):
@@ -54,6 +47,16 @@ class Sink(Plugin):
         description="Take only these alerts, each with its `.unknown`. A built-in alert such as "
         "`gps.stale` is taken too, unless another sink lists it. By default, all.",
     )
+    devices: Names | None = Field(
+        None,
+        min_length=1,
+        description="Take only these devices' alerts, and those about the watch as a whole.",
+    )
+    quiet_hours: Hours | None = Field(
+        None,
+        description="Hold all but critical events at these times, and send them afterwards. "
+        "Written as an alert's `during` is.",
+    )
     after: Duration = Field(
         0.0, description="Escalate: take an alert once it has fired this long unacknowledged."
     )
@@ -78,6 +81,11 @@ class Sink(Plugin):
             if name not in known and not name.startswith("pipeline."):
                 remedy = did_you_mean(name, known)
                 raise SettingError(f"there is no alert {name}.", remedy, "alerts", place)
+
+    def holds(self, event: Event, now_s: float) -> bool:
+        """Whether the event must wait for the end of the quiet hours."""
+        quiet = self.quiet_hours
+        return quiet is not None and event.severity != "critical" and quiet.covers(now_s)
 
     def prepare(self) -> None:
         """Do slow imports before the watch begins; raise `InputError` if it can never work."""
