@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 
 from streamuncertain.config.load import load_config
+from streamuncertain.engine.intake import Packet
 from streamuncertain.errors import InputError
 from streamuncertain.runner.replay import replay_events
 from streamuncertain.times import iso_time
-from tests.pipelines import write
+from tests.pipelines import NOON_S, write
+from tests.runs import Watch, mqtt
 
 DOOR = {"driver": "sensor", "stale_after": "7 d", "fields": {"door": {"values": ["open", "shut"]}}}
 
@@ -126,3 +128,52 @@ def test_a_reading_that_has_gone_stale_does_not_fire_when_the_hours_begin(tmp_pa
         ("01 13:00", "s.stale", "firing"),
         ("01 22:00", "s.stale", "resolved"),
     ]
+
+
+HOUR_S = 3600
+
+
+def watching():
+    """It starts at noon in UTC, so its hours begin 8 h later and end after 15 h."""
+    alerts = {"night": {"when": 's.door == "open"', "during": "22:00-05:00"}}
+    source = mqtt(DOOR["fields"], stale_after="7 d", time_key="time")
+    return Watch(source, alerts, time_zone="Europe/Oslo")
+
+
+def test_the_hours_begin_and_end_across_restarts():
+    watch = watching()
+    watch.say(1, door="open", time=NOON_S + 1)
+    for hour in (1, 9):
+        watch.start(hour * HOUR_S)
+        watch.wait((hour + 7.5) * HOUR_S)
+        watch.wait((hour + 8) * HOUR_S)
+    assert watch.story() == [(8 * HOUR_S, "night", "firing"), (15 * HOUR_S, "night", "resolved")]
+    assert watch.events[-1].message == "night: its hours have ended"
+
+
+def test_the_hours_go_on_while_the_computer_sleeps():
+    watch = watching()
+    watch.say(1, door="open", time=NOON_S + 1)
+    watch.take(Packet(9 * HOUR_S, "gap", payload=9 * HOUR_S - 1))
+    watch.wait(9 * HOUR_S + 5)
+    assert watch.story() == [(9 * HOUR_S, "night", "firing")]
+
+
+def test_a_backlog_is_judged_by_its_own_times():
+    watch = watching()
+    for place, (hour, door) in enumerate([(7, "open"), (7.5, "shut"), (14, "open"), (16, "open")]):
+        watch.say(20 * HOUR_S + place, door=door, time=NOON_S + hour * HOUR_S)
+    assert watch.story("night") == [
+        (14 * HOUR_S, "night", "firing"),
+        (15 * HOUR_S, "night", "resolved"),
+    ]
+
+
+def test_a_record_that_is_late_at_an_edge_causes_no_flapping():
+    watch = watching()
+    watch.say(1, door="open", time=NOON_S + 1)
+    for edge_s in (8 * HOUR_S, 15 * HOUR_S):
+        watch.wait(edge_s + 5)
+        watch.say(edge_s + 10, door="open", time=NOON_S + edge_s - 10)
+        watch.wait(edge_s + 60)
+    assert watch.story() == [(8 * HOUR_S, "night", "firing"), (15 * HOUR_S, "night", "resolved")]

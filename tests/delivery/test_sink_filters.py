@@ -12,7 +12,7 @@ from tests.alerts.notifying import Plugged, event, listener
 
 
 @pytest.fixture
-def running(tmp_path, monkeypatch, autojump_clock):
+def running(tmp_path, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda file: None)  # Virtual time would race past the disk.
     return lambda **sinks: open_delivery(sinks, tmp_path / "state", {}, "text", trio.current_time)
 
@@ -30,7 +30,7 @@ def story(heard):
     return [(round(time_s / 60), each.alert, each.state) for time_s, each in heard]
 
 
-async def test_quiet_hours_hold_all_but_the_critical_across_a_restart(running):
+async def test_quiet_hours_hold_all_but_the_critical_across_a_restart(autojump_clock, running):
     sink, heard = listener()
     phone = quiet(sink.take, "23:00-00:05", repeat="2 min")
     async with running(phone=phone) as outbox:
@@ -50,7 +50,7 @@ async def test_quiet_hours_hold_all_but_the_critical_across_a_restart(running):
     assert heard[2][1].message == "far (held since Thu 00:00)"
 
 
-async def test_a_backlog_from_before_the_quiet_hours_waits_too(running):
+async def test_a_backlog_from_before_the_quiet_hours_waits_too(autojump_clock, running):
     sink, heard = listener()
 
     async def take(event):
@@ -67,7 +67,9 @@ async def test_a_backlog_from_before_the_quiet_hours_waits_too(running):
     ]
 
 
-async def test_a_sink_with_devices_hears_of_no_other_but_hears_of_the_watch(running):
+async def test_a_sink_with_devices_hears_of_no_other_but_hears_of_the_watch(
+    autojump_clock, running
+):
     customer, heard = listener(devices="van7")
     devices = {"fast": "van7", "slow": "van8", "vans.stale": "van8", "gps.stale": "gps"}
     events = [event(alert, device=device) for alert, device in devices.items()]
