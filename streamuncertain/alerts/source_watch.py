@@ -35,17 +35,18 @@ class SourceWatch:
         self._rely(disarmed)
         if self.severity != was:
             yield from endings
-            text = f"still no valid record{self._consequence()}"
-            yield from (self.event(stale, device, "firing", time_s, text) for device in devices)
+            text = "still no valid record"
+            for device in devices:
+                yield self.event(stale, device, "firing", time_s, text + self._consequence(device))
 
     def _rely(self, disarmed: Container[str]) -> None:
-        armed = [rule for rule in self._rules if rule.name not in disarmed]
-        self._armed = armed
+        self._armed = armed = [rule for rule in self._rules if rule.name not in disarmed]
         self.severity: Severity = "info" if self._rules and not armed else gravest(armed)
 
     def stale(self, silence: Silence) -> Stamped:
         (self.silent.discard if silence.has_ended else self.silent.add)(silence.device)
-        text = f"no valid record for {spoken_duration(silence.lasted_s)}{self._consequence()}"
+        text = f"no valid record for {spoken_duration(silence.lasted_s)}"
+        text += self._consequence(silence.device)
         state: State = "resolved" if silence.has_ended else "firing"
         text = "records are arriving again" if silence.has_ended else text
         event = self.event(AlertKind.STALE, silence.device, state, silence.time_s, text)
@@ -61,10 +62,15 @@ class SourceWatch:
     def event(self, kind: AlertKind, device: str, state: State, time_s: float, text: str) -> Event:
         key = AlertKey(self._source, kind, device)
         return Event.of(
-            key, state, time_s, self.severity, f"{key.name}: {text}", blinds=self._blinds
+            key, state, time_s, self.severity, f"{key.name}: {text}", blinds=self._blinds(device)
         )
 
-    def _consequence(self) -> str:
-        names, more = self._blinds[:_MOST_NAMED], len(self._blinds) - _MOST_NAMED
+    def _blinds(self, device: str) -> tuple[str, ...]:
+        is_source = device == self._source
+        return tuple(rule.name for rule in self._armed if is_source or rule.watches(device))
+
+    def _consequence(self, device: str) -> str:
+        blinds = self._blinds(device)
+        names, more = blinds[:_MOST_NAMED], len(blinds) - _MOST_NAMED
         listed = ", ".join(names) + f" and {more:,} more" * (more > 0)
         return f", so {listed} cannot tell" if names else ""
