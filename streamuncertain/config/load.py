@@ -100,7 +100,8 @@ class _Loader:
             self._streams,
             self._zones,
             rules,
-            sinks or {"console": find_plugin(Sink, "console")().in_time_zone(self._time_zone)},
+            sinks
+            or {"console": find_plugin(Sink, "console")().in_time_zone(self._document.time_zone)},
             has_own_sinks=bool(sinks),
             stage_fingerprints={name: self._grounds.of_stage(name) for name in self._stages},
             time_zone=self._document.time_zone,
@@ -190,7 +191,9 @@ class _Loader:
             sources = sorted(
                 set[str]().union(*(self._streams[s].sources for s in condition.streams))
             )
-            wording = Wording(name, condition, alert.message, self._scope, sources, self._time_zone)
+            wording = Wording(
+                name, condition, alert.message, self._scope, sources, self._document.time_zone
+            )
             unplaced = [zone for zone in condition.zones if not self._zones[zone].outline()]
             behind = self._grounds.behind(condition.variables)
             readings = [variable for variable in behind if variable[0] in self._sources]
@@ -225,7 +228,7 @@ class _Loader:
             if sink := validate_plugin(self._document, Sink, "use", data, "sinks", name):
                 with checking(self._document, "sinks", name):
                     sink.check(alerts)
-                    sinks[name] = sink.in_time_zone(self._time_zone)
+                    sinks[name] = sink.in_time_zone(self._document.time_zone)
         return sinks
 
 
