@@ -14,9 +14,8 @@ from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Bools
 from streamuncertain.delivery.outcome import Outcome
 from streamuncertain.engine import lapses
-from streamuncertain.engine.commands import Arm, Disarm, Mark, Reply, Status
+from streamuncertain.engine.commands import Arm, Disarm, Mark, Reply
 from streamuncertain.engine.messages import Frame, Judgement, Start
-from streamuncertain.engine.status import StatusBoard
 from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.pipeline.batch import Records
@@ -74,7 +73,6 @@ class Judge:
             name: Supervisor(name, lambda rule=rule: rule.condition.term, live)  # type: ignore[misc]
             for name, rule in plan.rules.items()
         }
-        self._board = StatusBoard(self._sources, self._watches)
         saved.claim("clock", "")
         outdated = saved.outdated()
         self._events = list(lapses.restart_events(start, self._gravest))
@@ -103,7 +101,6 @@ class Judge:
             stamped += watch.expire(arrivals.watermark_s, arrivals.offset_s)
         self._events += (each.event for each in sorted(stamped, key=_in_time_order))
         self._events += [*frame.events, *self._device_events(frame)]
-        self._board.note(frame, assessments)
         if arrivals.gap:
             self._events += lapses.gap_events(arrivals.gap, self._gravest)
         try:
@@ -203,8 +200,6 @@ class Judge:
                 return self._arm(self._readers(name), False, frame)
             case Mark():
                 self._arm(self._readers(frame.marked, by_rule=False), True, frame)
-            case Status(as_json=as_json):
-                return Reply(self._board.describe(frame, self._disarmed, as_json))
         return None
 
     def _readers(self, name: str | None, by_rule: bool = True) -> list[str]:

@@ -50,7 +50,7 @@ class Present:
         self._plan, self._feed, self._delivery = plan, feed, delivery
         self.disarmed = frozenset[str]()
         self._marks: Mapping[str, Zone] = {}
-        self._anchors: Mapping[str, AnchorNews] = {}
+        self.anchors: Mapping[str, AnchorNews] = {}
         self._now_s, self._judged_at = -math.inf, trio.current_time()
         self._sources = {name: _Source() for name in plan.sources}
         streams = {name: plan.stream_of(rule) for name, rule in plan.rules.items()}
@@ -68,7 +68,7 @@ class Present:
     def __call__(self, judgement: Judgement) -> None:
         frame, outcome = judgement.frame, judgement.outcome
         self._now_s, self._judged_at = frame.arrivals.watermark_s, trio.current_time()
-        self.disarmed, self._marks, self._anchors = judgement.disarmed, frame.marks, frame.anchors
+        self.disarmed, self._marks, self.anchors = judgement.disarmed, frame.marks, frame.anchors
         for name, source in self._sources.items():
             source.rejected = frame.rejected(name)
             if heard := frame.news[name].heard:
@@ -125,6 +125,11 @@ class Present:
         found += [each.event.message for each in alerts if each.event.key.rule == PIPELINE]
         return list(dict.fromkeys(found))
 
+    def doubt_of(self, rule: str) -> str:
+        """Why a rule with one device cannot tell, if it cannot."""
+        key = self._sole_alerts.get(rule)
+        return next(self._doubt_of(key), "") if key else ""
+
     def trouble_with(self, source: str) -> str:
         """Words to follow the source's name, or none while it is receiving."""
         state = self._sources[source]
@@ -154,14 +159,14 @@ class Present:
                 continue
             if unplaced := [zone for zone in rule.unplaced_zones if zone not in self._marks]:
                 yield from (f"{zone} has not been marked" for zone in unplaced)
-            elif idle := self._idle_anchors(rule.stages):
+            elif idle := self.idle_anchors(rule.stages):
                 finding = (each for each, phase in idle.items() if phase == AnchorPhase.FINDING)
                 yield from (f"{each} has not yet found the anchor" for each in finding)
             elif name not in blinded and (key := self._sole_alerts.get(name)):
                 yield from self._doubt_of(key)
 
-    def _idle_anchors(self, stages: Iterable[str]) -> dict[str, AnchorPhase]:
-        phases = {name: self._anchors[name].phase for name in stages if name in self._anchors}
+    def idle_anchors(self, stages: Iterable[str]) -> dict[str, AnchorPhase]:
+        phases = {name: self.anchors[name].phase for name in stages if name in self.anchors}
         return {name: phase for name, phase in phases.items() if phase != AnchorPhase.WATCHING}
 
     def _doubt_of(self, key: AlertKey) -> Iterator[str]:

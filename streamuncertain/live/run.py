@@ -23,6 +23,7 @@ from streamuncertain.live.feed import LiveFeed
 from streamuncertain.live.inbox import Inbox
 from streamuncertain.live.present import Present
 from streamuncertain.live.recording import Recorder
+from streamuncertain.live.status import status
 
 _POLL_S = 0.5
 
@@ -58,6 +59,9 @@ class LiveRun:
 
     async def ask(self, command: Command) -> Reply:
         """Replies once the command has been obeyed, and its effect saved."""
+        if isinstance(command, Status):  # It changes nothing, so is neither recorded nor waits.
+            alerts = self.delivery.open_alerts()
+            return Reply(status(self.plan, self.present, alerts, command.as_json))
         asker, replies = trio.open_memory_channel[Reply](1)
         if not self.feed.ask(command):
             return Reply("the pipeline is stopping.", ok=False)
@@ -79,7 +83,7 @@ class LiveRun:
             nursery.start_soon(self._give_receipt, arrivals.receipt)
         if arrivals.command:
             reply = judgement.reply or self._acknowledge(arrivals.command)
-            if reply.ok and not isinstance(arrivals.command, Status):
+            if reply.ok:
                 log.info("%s", reply.text)
             self._askers.popleft().send_nowait(reply)
 

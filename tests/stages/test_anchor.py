@@ -86,7 +86,7 @@ FIRES, RESOLVES = ("dragging", "firing", "critical"), ("dragging", "resolved", "
 def test_under_way_it_raises_no_unknown_and_then_finds_the_anchor(tmp_path):
     boat = Boat(tmp_path)
     boat.go(2000, 1000)
-    assert "finding" in boat.order("status")
+    assert boat.judged.frame.anchors["anchorage"].phase == "finding"
     boat.lie(800)
     assert boat.news() == [("anchorage.found", "firing", "info")]
 
@@ -147,7 +147,6 @@ def test_a_restart_keeps_the_anchor_and_takes_up_a_new_cable(tmp_path):
     boat = Boat(tmp_path)
     boat.anchor()
     boat.restart(CONFIG.replace("40 m", "70 m"))
-    assert "on 70 m of cable" in boat.order("status")
     boat.go(-70j, 120)
     assert boat.news() == []
     boat.go(-110j, 200)
@@ -199,25 +198,6 @@ def test_a_circle_keeps_the_radius_of_its_mark_across_a_restart(tmp_path):
     assert boat.news() == []
     boat.go(200j, 70)
     assert boat.news() == [("left", "firing", "warning")]
-
-
-def test_status_has_each_state_and_the_present_value(tmp_path):
-    slow = "alerts: {moving: {when: gps.speed > 0.5 m/s, for: 1 h}, "
-    boat = Boat(tmp_path, CONFIG.replace("alerts: {", slow))
-
-    def states():
-        lines = map(json.loads, boat.order("status", as_json=True).splitlines())
-        return [line["state"] for line in lines]
-
-    assert states() == ["waiting", "finding", "unknown", "waiting"]
-    boat.anchor()
-    assert states() == ["heard", "watching", "quiet", "quiet"]
-    assert "m from the anchor" in boat.order("status")
-    boat.go(-246j, 100)
-    assert states() == ["heard", "watching", "pending", "firing"]
-    boat.order("disarm", name="anchorage")
-    boat.hear_nothing(100)
-    assert states() == ["silent", "weighed", "pending", "disarmed"]
 
 
 def test_a_rule_test_can_mark_and_checks_the_words_and_the_severity(tmp_path):

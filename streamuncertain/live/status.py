@@ -1,0 +1,105 @@
+"""`status`: what is armed, pending, firing and silent, and each rule's present value."""
+
+import json
+import time
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from streamuncertain.alerts.event import AlertKey, AlertKind
+from streamuncertain.alerts.rule import Rule
+from streamuncertain.alerts.sinks.console import printable
+from streamuncertain.config.plan import Plan
+from streamuncertain.delivery.routing import OpenAlert
+from streamuncertain.engine.messages import AnchorNews
+from streamuncertain.live.present import Present
+from streamuncertain.models.anchor.watch import Phase
+from streamuncertain.times import spoken_duration
+
+_MOST_NAMED = 5
+
+
+class _Line(NamedTuple):
+    kind: str
+    name: str
+    state: str
+    detail: str = ""
+
+
+def status(plan: Plan, present: Present, alerts: Sequence[OpenAlert], as_json: bool) -> str:
+    """A line for each source, anchor and rule."""
+    lines = [
+        *(_source(name, present, alerts) for name in plan.sources),
+        *(_anchor(name, news) for name, news in present.anchors.items()),
+        *(_rule(rule, plan, present, alerts) for rule in plan.rules.values()),
+    ]
+    if as_json:
+        return "\n".join(json.dumps(line._asdict()) for line in lines)
+    width = max(len(line.name) for line in lines)
+    texts = (
+        f"{kind:6}  {name:{width}}  {state:9}  {detail}" for kind, name, state, detail in lines
+    )
+    return "\n".join(printable(text.rstrip()) for text in texts)
+
+
+def _source(name: str, present: Present, alerts: Sequence[OpenAlert]) -> _Line:
+    if trouble := present.trouble_with(name):
+        return _Line("source", name, "silent", trouble)
+    silent = [each.event.device for each in _open(alerts, name, AlertKind.STALE)]
+    return _Line(
+        "source", name, "heard", f"silent: {_listed(silent, len(silent))}" if silent else ""
+    )
+
+
+def _anchor(name: str, news: AnchorNews) -> _Line:
+    detail = {
+        Phase.WATCHING: f"at {news.outlook.place_text}, on {news.cable_m:.0f} m of cable",
+        Phase.FINDING: "the watch is not set until the boat has lain to her anchor",
+        Phase.WEIGHED: "the watch is off",
+    }
+    return _Line("anchor", name, news.phase.value, detail[news.phase])
+
+
+def _rule(rule: Rule, plan: Plan, present: Present, alerts: Sequence[OpenAlert]) -> _Line:
+    name = rule.name
+    if name in present.disarmed:
+        return _Line("alert", name, "disarmed")
+    pending = [key for key in present.pending() if key.rule == name]
+    firing, unknown = (_open(alerts, name, kind) for kind in (AlertKind.RULE, AlertKind.UNKNOWN))
+    for state, subjects in (
+        ("firing", [(each.event.key, _answered(each)) for each in firing]),
+        ("pending", [(key, "") for key in pending]),
+        ("unknown", [(each.event.key, "") for each in unknown]),
+    ):
+        if subjects:
+            texts = (_subject(key, present, note) for key, note in subjects)
+            return _Line("alert", name, state, _listed(texts, len(subjects)))
+    if silent := sorted(filter(present.trouble_with, plan.stream_of(rule).sources)):
+        return _Line("alert", name, "unknown", f"it needs {' and '.join(silent)}")
+    if idle := present.idle_anchors(rule.stages):
+        return _Line("alert", name, "waiting", f"{min(idle)} has no anchor yet")
+    if doubt := present.doubt_of(name):
+        return _Line("alert", name, "unknown", doubt)
+    measured = present.measured(AlertKey(name))
+    return _Line("alert", name, "quiet", measured.text if measured else "")
+
+
+def _open(alerts: Sequence[OpenAlert], name: str, kind: AlertKind) -> list[OpenAlert]:
+    return [each for each in alerts if each.event.key[:2] == (name, kind)]
+
+
+def _subject(key: AlertKey, present: Present, note: str) -> str:
+    measured = present.measured(key)
+    words = f"[{' '.join(filter(None, (key.device, key.zone)))}]", measured and measured.text, note
+    return " ".join(filter(None, words))
+
+
+def _answered(alert: OpenAlert) -> str:
+    if alert.snoozed_until_s:
+        return f"(snoozed for {spoken_duration(round(alert.snoozed_until_s - time.time()))} more)"
+    return "(acknowledged)" if alert.acknowledged else ""
+
+
+def _listed(texts: Iterable[str], count: int) -> str:
+    more = count - _MOST_NAMED
+    return "; ".join(islice(texts, _MOST_NAMED)) + f"; and {more:,} more" * (more > 0)

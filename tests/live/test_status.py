@@ -1,0 +1,49 @@
+"""`status`, of a live run on a pseudo-terminal."""
+
+import json
+from itertools import count
+
+import trio
+
+import streamuncertain as su
+from tests.devices import Device
+from tests.nmea_text import gga, rmc
+
+
+async def test_status_has_each_state_and_the_present_value(tmp_path):
+    seconds = count()
+
+    async def until(wanted, minutes=20.0):
+        """Sends fixes, unless `minutes` is None, until the lines have these states."""
+        with trio.fail_after(60):
+            while True:
+                lines = map(json.loads, (await run.command("status", as_json=True)).splitlines())
+                if [line["state"] for line in lines] == wanted.split():
+                    return await run.command("status")
+                for second in (next(seconds) for _ in range(10 if minutes else 0)):
+                    gps.say(
+                        gga(second, minutes=minutes) + rmc(second, knots="0.0", minutes=minutes)
+                    )
+                await trio.sleep(0.02)
+
+    with Device(tmp_path / "gps") as gps:
+        config = {
+            "sources": {"gps": {"driver": "nmea", "port": gps.name}},
+            "stages": {
+                "hook": {"use": "anchor", "input": "gps", "cable": "40 m", "bow_to_gps": "8 m"}
+            },
+            "alerts": {
+                "dragging": {"when": "hook.dragging"},
+                "far": {"when": "hook.distance > 100 m", "for": "10 h"},
+            },
+        }
+        async with su.watch(config) as run:
+            assert "it needs gps" in await until("silent finding unknown unknown", None)
+            await until("heard finding waiting waiting")
+            await run.command("mark")
+            assert "m from the anchor" in await until("heard watching quiet quiet")
+            await until("heard watching firing pending", 20.1)
+            await run.command("ack", for_s=600)
+            assert "snoozed for 10 min more" in await run.command("status")
+            await run.command("disarm")
+            await until("heard weighed disarmed disarmed", 20.1)
