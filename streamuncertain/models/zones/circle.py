@@ -1,6 +1,7 @@
 """A zone of everything within some distance of a centre, which may itself be uncertain."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.core import Key, Uncertain, apply, lognormal, uniform
-from streamuncertain.core.arrays import Floats
+from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.models.earth import Ball, Ground, lon_lat
 from streamuncertain.models.position import Position
-from streamuncertain.models.zones.zone import known
+from streamuncertain.models.zones.zone import Balls, known, only_place
 
 _Z95, _Z_REACH = 1.6449, 4.7534  # The normal quantiles at 0.95 and at 1 − 10⁻⁶.
 
@@ -42,65 +43,93 @@ class Circle:
     def centred(self, lat: float, lon: float, r50_m: float, r95_m: float) -> "Circle":
         return replace(self, lat=lat, lon=lon, centre_r50_m=r50_m, centre_r95_m=r95_m)
 
+    @staticmethod
+    def together(zones: Sequence["Circle"]) -> "Circles":
+        return Circles(zones)
+
     def contains(self, position: Position) -> Uncertain | bool:
-        if position.bounds.apart_from(self._bounds):
-            return False
-        east_m, north_m = position.ground.way_to(self._centre.point_m)
-        beyond_m = np.sqrt(east_m**2 + north_m**2) - self.radius_m
-        too_poor = (np.hypot(position.r50_m, self.centre_r50_m) > self.radius_m) & (
-            beyond_m < np.hypot(position.r95_m, self.centre_r95_m)
-        )
-        blank = np.where(too_poor | np.isnan(beyond_m), np.nan, 0.0)
-        near = np.abs(beyond_m) <= position.reach_m + self._centre_reach_m
-        if not near.any():
-            return known(blank + (beyond_m < 0))
-        # No draw may overturn a certain row, or its answer would depend on the rest of its batch.
-        limit_m2 = np.where(near, self.radius_m**2, np.copysign(np.inf, -beyond_m))
-        name = f"inside {self.name}".rstrip()
-        return apply(_within, *self._errors(position), east_m, north_m, limit_m2, blank, name=name)
+        return self._alone.contains(position, only_place(position))
 
     def distance(self, position: Position) -> Uncertain:
-        way_m = position.ground.way_to(self._centre.point_m)
-        name = f"distance from {self.name or 'the centre'}"
-        return apply(_apart_m, *self._errors(position), *way_m, name=name)
+        return self._alone.distance(position, only_place(position))
 
     def outline(self) -> dict[str, Any] | None:
         if not self.placed:
             return None
-        turn, (east, north) = np.arange(73) % 72 * np.pi / 36, self._centre.steps()
+        centre = self._alone.centres
+        turn, (east, north) = np.arange(73) % 72 * np.pi / 36, centre.steps()
         angle = self.radius_m * float(np.linalg.norm(east))
         way_m = (east * np.cos(turn) + north * np.sin(turn)) * self.radius_m
-        up = self._centre.up * math.cos(angle) + way_m * np.sinc(angle / np.pi)
+        up = centre.up * math.cos(angle) + way_m * np.sinc(angle / np.pi)
         return {"type": "Polygon", "coordinates": [lon_lat(up).round(7).tolist()]}
 
-    @cached_property
-    def _centre(self) -> Ground:
-        return Ground.at(np.array([self.lat], float), np.array([self.lon], float))
+    @property
+    def centre_reach_m(self) -> float:
+        return self.centre_r50_m and self.centre_r50_m * math.exp(_Z_REACH * self._centre_spread)
 
-    @cached_property
-    def _bounds(self) -> Ball:
-        return Ball.around(self._centre.point_m, self.radius_m + self._centre_reach_m)
+    def centre_error(self) -> tuple[Uncertain, Uncertain]:
+        """East and north: one variable for all rows. Log-normal, which meets any two radii."""
+        key = Key(f"{self.name}.centre.error", None)
+        error_m = lognormal(math.log(self.centre_r50_m), self._centre_spread, key=key)
+        bearing = uniform(0.0, math.tau, key=Key(f"{self.name}.centre.bearing", None))
+        sin, cos = apply(np.sin, bearing, name="sin"), apply(np.cos, bearing, name="cos")
+        return error_m * sin, error_m * cos
 
     @property
     def _centre_spread(self) -> float:
         return math.log(max(self.centre_r95_m / self.centre_r50_m, 1.001)) / _Z95
 
-    @property
-    def _centre_reach_m(self) -> float:
-        return self.centre_r50_m and self.centre_r50_m * math.exp(_Z_REACH * self._centre_spread)
+    @cached_property
+    def _alone(self) -> "Circles":
+        return Circles([self])
 
-    def _errors(self, position: Position) -> tuple[Uncertain, Uncertain]:
-        """The position's error less the centre's, which is one variable for all rows."""
-        if not self.centre_r50_m:
-            return position.east_m, position.north_m
-        # Log-normal, since that meets any two radii exactly.
-        key = Key(f"{self.name}.centre.error", None)
-        error_m = lognormal(math.log(self.centre_r50_m), self._centre_spread, key=key)
-        bearing = uniform(0.0, math.tau, key=Key(f"{self.name}.centre.bearing", None))
-        return (
-            position.east_m - error_m * apply(np.sin, bearing, name="sin"),
-            position.north_m - error_m * apply(np.cos, bearing, name="cos"),
+
+class Circles:
+    """Any number of circles, as `Places`."""
+
+    def __init__(self, circles: Sequence[Circle]) -> None:
+        self._name = circles[0].name if len(circles) == 1 else ""
+        self._marked = {place: each for place, each in enumerate(circles) if each.centre_r50_m}
+        self.centres = Ground.at(*np.array([(each.lat, each.lon) for each in circles], float).T)
+        self._radii_m = np.array(
+            [(c.radius_m, c.centre_r50_m, c.centre_r95_m, c.centre_reach_m) for c in circles]
+        ).T
+        reach_m = self._radii_m[0] + self._radii_m[3]
+        self.balls = Balls(self.centres.point_m, reach_m, np.arange(len(circles)))
+        self._bounds = Ball.around(self.centres.point_m, reach_m)
+
+    def contains(self, position: Position, place: Ints) -> Uncertain | bool:
+        if position.bounds.apart_from(self._bounds):
+            return False
+        radius_m, centre_r50_m, centre_r95_m, centre_reach_m = self._radii_m.take(place, axis=1)
+        east_m, north_m = position.ground.way_to(self.centres.point_m.take(place, axis=1))
+        beyond_m = np.sqrt(east_m**2 + north_m**2) - radius_m
+        too_poor = (np.hypot(position.r50_m, centre_r50_m) > radius_m) & (
+            beyond_m < np.hypot(position.r95_m, centre_r95_m)
         )
+        blank = np.where(too_poor | np.isnan(beyond_m), np.nan, 0.0)
+        near = np.abs(beyond_m) <= position.reach_m + centre_reach_m
+        if not near.any():
+            return known(blank + (beyond_m < 0))
+        # No draw may overturn a certain row, or its answer would depend on the rest of its batch.
+        limit_m2 = np.where(near, radius_m**2, np.copysign(np.inf, -beyond_m))
+        errors_m, name = self._errors(position, place), f"inside {self._name}".rstrip()
+        return apply(_within, *errors_m, east_m, north_m, limit_m2, blank, name=name)
+
+    def distance(self, position: Position, place: Ints) -> Uncertain:
+        way_m = position.ground.way_to(self.centres.point_m.take(place, axis=1))
+        name = f"distance from {self._name or 'the centre'}"
+        return apply(_apart_m, *self._errors(position, place), *way_m, name=name)
+
+    def _errors(self, position: Position, place: Ints) -> tuple[Uncertain, Uncertain]:
+        """The position's error less the centre's."""
+        east_m, north_m = position.east_m, position.north_m
+        for number, circle in self._marked.items():
+            east, north = circle.centre_error()
+            if not (is_own := place == number).all():
+                east, north = east * is_own, north * is_own
+            east_m, north_m = east_m - east, north_m - north
+        return east_m, north_m
 
 
 def _within(

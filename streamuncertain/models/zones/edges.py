@@ -1,4 +1,4 @@
-"""Finds the nearest point on a flat shape's edge. shapely would make a geometry of each draw."""
+"""Finds the nearest point on the edges of flat shapes. shapely would make a geometry of each draw."""
 
 from typing import Any
 
@@ -7,46 +7,34 @@ import shapely
 
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.compiled import compiled
-
-_LAST_CELL = 2**16 - 1
+from streamuncertain.models.zones.trees import DEEPEST, box_trees
 
 
 class Edges:
-    """A binary tree laid out as a heap. A leaf is a segment's two ends, and any other node is two
-    opposite corners of the box around its children."""
+    """A tree of the segments of each shape's boundary."""
 
-    def __init__(self, boundary: Any) -> None:
-        corners, rings = shapely.get_coordinates(shapely.get_parts(boundary), return_index=True)
-        segments = np.stack([corners[:-1], corners[1:]], axis=1)[rings[:-1] == rings[1:]]
-        self._tree = tree = np.concatenate([segments, segments[_hilbert_order(segments[:, 0])]])
-        end = len(segments)
-        while end > 1:
-            first = (end + 1) // 2
-            children = tree[2 * first : 2 * end].reshape(-1, 4, 2)
-            tree[first:end, 0], tree[first:end, 1] = children.min(axis=1), children.max(axis=1)
-            end = first
+    def __init__(self, shapes: Any) -> None:
+        lines, shape = shapely.get_parts(shapely.boundary(shapes), return_index=True)
+        corners, line = shapely.get_coordinates(lines, return_index=True)
+        is_joined = line[:-1] == line[1:]
+        segments = np.stack([corners[:-1], corners[1:]], axis=1)[is_joined]
+        owner = shape[line[1:][is_joined]]
+        self._nodes, self._first, _ = box_trees(segments, segments[:, 0], owner)
 
-    def nearest(self, xy: Floats) -> Floats:
-        found = np.full(xy.shape, np.nan)
-        _search(self._tree, np.ascontiguousarray(xy), found, np.empty(128, np.int64))
+    def nearest(self, shape: Ints, xy: Floats) -> Floats:
+        """For each point, on the edge of its own shape."""
+        found, stack = np.full(xy.shape, np.nan), np.empty(DEEPEST, np.int64)
+        _search(self._nodes, self._first, shape, np.ascontiguousarray(xy), found, stack)
         return found
 
 
-def _hilbert_order(xy: Floats) -> Ints:
-    """Along a curve that fills the plane without a jump, so that any run of it has a small box."""
-    x, y = ((xy - xy.min(axis=0)) / np.ptp(xy, axis=0).max() * _LAST_CELL).astype(np.int64).T
-    along = np.zeros(len(xy), np.int64)
-    for bit in reversed(range(_LAST_CELL.bit_length())):
-        right, upper = x >> bit & 1, y >> bit & 1
-        along = 4 * along + (3 * right ^ upper)
-        x, y = np.where(upper, (x, y), np.where(right, (~y, ~x), (y, x)))
-    return np.argsort(along, kind="stable")
-
-
 @compiled
-def _search(tree: Floats, xy: Floats, found: Floats, stack: Ints) -> None:
+def _search(
+    nodes: Floats, first: Ints, shape: Ints, xy: Floats, found: Floats, stack: Ints
+) -> None:
     """Depth first and the nearer child first, so that most boxes are too far to be opened."""
     for place in range(len(xy)):
+        tree = nodes[first[shape[place]] : first[shape[place] + 1]]
         x, y = xy[place, 0], xy[place, 1]
         least = np.inf
         stack[0], depth = 1, 1

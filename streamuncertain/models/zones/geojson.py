@@ -11,7 +11,7 @@ from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.files import blaming
 from streamuncertain.models import geojson
-from streamuncertain.models.zones.drawing import Drawing
+from streamuncertain.models.zones.drawing import Drawing, Owner
 from streamuncertain.models.zones.region import Region
 
 MOST_BYTES = 200 * 2**20
@@ -25,41 +25,57 @@ def read_region(path: Path, width_m: float | None = None, name: str = "") -> Reg
 
 def region_from(document: Any, width_m: float | None = None, name: str = "") -> Region:
     """The union of its polygons, its lines with a width, and its points with a radius."""
-    drawing = Drawing()
+    drawing, names = Drawing(), dict[str, int]()
     for feature in geojson.features(document):
         properties = {key.lower(): value for key, value in feature.properties.items()}
-        title = properties.get("name") or feature.id
+        title = _title(properties.get("name"), properties.get("title"), feature.id)
         label = f"feature {feature.number}" + (f" ({title!r})" if title else "")
+        place_name = f"{name} {feature.number}" if title is None else str(title)
         try:
             for kind, part in feature.shapes:
                 label = f"the {kind}" if "coordinates" in document else label
-                _draw(drawing, kind, part, properties, width_m)
+                owner = Owner(names.get(place_name, len(names)), label)
+                if _draw(drawing, owner, kind, part, properties, width_m):
+                    names[place_name] = owner.place
         except InputError as error:
             raise InputError(f"{label} {error.cause}", error.remedy) from None
         except (TypeError, ValueError, LookupError, OverflowError):
             remedy = "Each position is [longitude, latitude], and a polygon is a list of rings."
             raise InputError(f"{label} has malformed coordinates.", remedy) from None
-    if not (sheets := drawing.sheets()):
+    if not names:
         raise InputError("holds no area.", "Draw a polygon, or a line with a width.")
-    return Region(sheets, name)
+    return Region(drawing.finish(), name, list(names))
+
+
+def _title(*candidates: Any) -> Any:
+    texts = (each.strip() if isinstance(each, str) else each for each in candidates)
+    return next((each for each in texts if each not in (None, "")), None)
 
 
 def _draw(
-    drawing: Drawing, kind: str, part: Any, properties: dict[str, Any], width_m: float | None
-) -> None:
+    drawing: Drawing,
+    owner: Owner,
+    kind: str,
+    part: Any,
+    properties: dict[str, Any],
+    width_m: float | None,
+) -> bool:
+    """Whether it had an area to draw."""
     match kind:
         case "polygon":
-            drawing.add_polygon([_corners(ring) for ring in part])
+            drawing.add_polygon(owner, [_corners(ring) for ring in part])
         case "linestring":
             if not (full_m := width_m or properties.get("width")):
                 remedy = "For a corridor, give the zone a width. For an area, draw a polygon."
                 raise InputError("is a line, which has no inside.", remedy)
-            drawing.add_surroundings(_corners(part), _metres(full_m, "width") / 2)
+            drawing.add_surroundings(owner, _corners(part), _metres(full_m, "width") / 2)
         case "point":
-            if radius := properties.get("radius"):  # Without one it is only a label.
-                drawing.add_surroundings(_corners([part]), _metres(radius, "radius"))
+            if not (radius := properties.get("radius")):
+                return False  # It is only a label.
+            drawing.add_surroundings(owner, _corners([part]), _metres(radius, "radius"))
         case _:
             raise InputError(f"has the unknown type {kind!r}.")
+    return True
 
 
 def _corners(positions: Any) -> Floats:

@@ -1,127 +1,171 @@
 """A zone of any shape: polygons and corridors, anywhere on the Earth."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from streamuncertain.core import PerRow, Uncertain, apply
-from streamuncertain.core.arrays import Bools, Floats
+from streamuncertain.core.arrays import Bools, Floats, Ints, runs
 from streamuncertain.models.earth import Ball, length, surface_m
 from streamuncertain.models.position import Position
-from streamuncertain.models.zones.sheet import Sheet
-from streamuncertain.models.zones.zone import known
+from streamuncertain.models.zones.sheet import Pieces, Sheets
+from streamuncertain.models.zones.zone import Balls, known, only_place
 
 _CHART_SLACK = 0.99
 """The edge point that is nearest on a chart may be a little farther than the truly nearest."""
 
 
 class Region:
-    """Only the draws that stray farther from their fix than the nearest edge are looked up."""
+    """All of a file's shapes as one zone. `names` are those of the places that make it up."""
 
-    def __init__(self, sheets: Sequence[Sheet], name: str = "") -> None:
-        self._sheets, self._name = sheets, name or "the zone"
-        self._centres_m = np.array([sheet.bounds.centre_m for sheet in sheets]).T
-        self._radii_m = np.array([sheet.bounds.radius_m for sheet in sheets])
-        self._bounds = Ball.around(self._centres_m, self._radii_m)
+    measured_from, placed = "the edge", True
 
-    @property
-    def measured_from(self) -> str:
-        return "the edge"
+    def __init__(self, pieces: Pieces, name: str = "", names: Sequence[str] = ()) -> None:
+        self._pieces, self._name, self.names = pieces, name, names
+
+    @staticmethod
+    def together(zones: Sequence["Region"]) -> "Regions":
+        return zones[0]._alone if len(zones) == 1 else Regions(_numbered(zones))
+
+    @cached_property
+    def named_places(self) -> "Regions":
+        return Regions(self._pieces, self._name)
 
     def contains(self, position: Position) -> Uncertain | bool:
-        if position.bounds.apart_from(self._bounds):
-            return False
-        far = position.bounds.gap_m(self._centres_m) > self._radii_m
-        sheets = [self._sheets[number] for number in (~far).nonzero()[0].tolist()]
-        inside = np.zeros(len(position.lat), np.bool_)
-        overlapped_m = np.zeros(len(position.lat))
-        doubtful = []
-        for sheet in sheets:
-            held, clear_m = _survey(sheet, position)
-            if (near := clear_m <= position.reach_m).any():
-                doubtful.append((sheet, held, np.where(near, clear_m, np.inf)))
-            inside |= held & ~near
-            if (touching := held | (clear_m < position.r95_m)).any():
-                # However thin a shape is elsewhere, it is as large here as the room about the fix.
-                sizes_m = np.fmax(_overlapped_m(sheet, position, touching), held * clear_m)
-                np.maximum(overlapped_m, sizes_m, out=overlapped_m)
-        too_poor = (overlapped_m > 0) & (position.r50_m > overlapped_m)
-        settled = np.where(too_poor | np.isnan(position.lat), np.nan, inside)
-        if not doubtful:
-            return known(settled)
-        name, draws = f"inside {self._name}", _draws(position)
-        answers = [
-            apply(partial(_held, sheet), *draws, held, clear_m**2, settled, name=name)
-            for sheet, held, clear_m in doubtful
-        ]
-        return reduce(lambda a, b: apply(np.maximum, a, b, name="or"), answers)
+        return self._alone.contains(position, only_place(position))
 
     def distance(self, position: Position) -> Uncertain:
-        return apply(self._distance_m, *_draws(position), name=f"distance from {self._name}")
+        return self._alone.distance(position, only_place(position))
 
     def outline(self) -> dict[str, Any] | None:
-        polygons = [polygon for sheet in self._sheets for polygon in sheet.polygons()]
-        return {"type": "MultiPolygon", "coordinates": polygons}
+        return {"type": "MultiPolygon", "coordinates": self._alone.sheets.polygons()}
 
-    def _distance_m(self, east_m: Floats, north_m: Floats, axes: Floats) -> Floats:
-        east_m, north_m, rows = np.broadcast_arrays(east_m, north_m, np.arange(len(axes))[:, None])
-        up = _displaced(axes[rows.ravel()], east_m.ravel(), north_m.ravel())
-        point_m = surface_m(up)
+    @cached_property
+    def _alone(self) -> "Regions":
+        return Regions(_numbered([self]), self._name)
+
+
+def _numbered(zones: Sequence[Region]) -> Pieces:
+    parts = [zone._pieces for zone in zones]
+    place = np.repeat(np.arange(len(parts)), [len(part.place) for part in parts])
+    return Pieces.joined(parts)._replace(place=place)
+
+
+class Regions:
+    """Any number of regions, as `Places`.
+
+    Only the draws that stray farther from their fix than the nearest edge are looked up.
+    """
+
+    def __init__(self, pieces: Pieces, name: str = "") -> None:
+        self.sheets, self._name = Sheets(pieces), name or "the zone"
+        self._bounds = Ball.around(*self.sheets.bounds[:2])
+
+    @cached_property
+    def balls(self) -> Balls:
+        return self.sheets.piece_bounds()
+
+    def contains(self, position: Position, place: Ints) -> Uncertain | bool:
+        if position.bounds.apart_from(self._bounds):
+            return False
+        row, sheet, held, clear_m = self._survey(position, place)
+        is_doubtful = clear_m <= position.reach_m[row]
+        settled = np.where(np.isnan(position.lat), np.nan, 0.0)
+        settled[row[held & ~is_doubtful]] = 1.0
+        settled[self._is_too_poor(position, row, sheet, held, clear_m)] = np.nan
+        if not is_doubtful.any():
+            return known(settled)
+
+        # Where a place spans several charts, a fix may be near more than one of its sheets.
+        row, sheet, held, clear_m = (each[is_doubtful] for each in (row, sheet, held, clear_m))
+        surveys = np.column_stack([sheet, held, clear_m**2, self._frames(position, row, sheet)])
+        nth, answers = np.arange(len(row)) - row.searchsorted(row), []
+        for layer in range(nth.max() + 1):
+            table = np.zeros((len(settled), surveys.shape[1]))
+            table[:, _CLEAR_M2] = np.inf
+            table[row[nth == layer]] = surveys[nth == layer]
+            draws = position.east_m, position.north_m, PerRow(table), settled
+            answers.append(apply(self._held, *draws, name=f"inside {self._name}"))
+        return reduce(lambda a, b: apply(np.maximum, a, b, name="or"), answers)
+
+    def distance(self, position: Position, place: Ints) -> Uncertain:
+        axes = np.array([position.ground.up, *position.ground.steps()]).transpose(2, 0, 1)
+        draws = position.east_m, position.north_m, PerRow(axes), place
+        return apply(self._distance_m, *draws, name=f"distance from {self._name}")
+
+    def _survey(self, position: Position, place: Ints) -> tuple[Ints, Ints, Bools, Floats]:
+        """For each row and sheet within its reach: whether the fix is on the sheet's shape, and
+        how far it can move without that changing."""
+        ground, (centres_m, radii_m, owners) = position.ground, self.sheets.bounds
+        possible = np.flatnonzero(~(position.bounds.gap_m(centres_m) > radii_m))
+        row, sheet = runs(*_spans(owners[possible], place))
+        clear_m = self.sheets.gap_m(sheet := possible[sheet], ground.point_m.take(row, axis=1))
+        within = np.flatnonzero(clear_m <= position.reach_m[row])
+        row, sheet, clear_m = row[within], sheet[within], clear_m[within]
+        held = np.zeros(len(row), np.bool_)
+        if len(close := np.flatnonzero(clear_m <= position.r95_m[row])):
+            held[close], edge_m = self.sheets.survey(sheet[close], ground.up[:, row[close]])
+            clear_m[close] = edge_m * _CHART_SLACK
+        return row, sheet, held, clear_m
+
+    def _is_too_poor(
+        self, position: Position, row: Ints, sheet: Ints, held: Bools, clear_m: Floats
+    ) -> Bools:
+        """Whether each fix is wider than all that its 95% region overlaps."""
+        r95_m = position.r95_m[row]
+        touching = held | (clear_m < r95_m)
+        sizes_m = np.where(touching, np.inf, 0.0)
+        if not (wide := touching & (position.r50_m[row] > self.sheets.least_size_m[sheet])).any():
+            return np.zeros(len(position.lat), np.bool_)
+        up = position.ground.up[:, row[wide]]
+        sizes_m[wide] = self.sheets.largest_within_m(sheet[wide], up, r95_m[wide])
+        overlapped_m = np.zeros(len(position.lat))
+        # However thin a shape is elsewhere, it is as large here as the room about the fix.
+        np.maximum.at(overlapped_m, row, np.fmax(sizes_m, held * clear_m))
+        return (overlapped_m > 0) & (position.r50_m > overlapped_m)
+
+    def _frames(self, position: Position, row: Ints, sheet: Ints) -> Floats:
+        """Each fix on its sheet's chart, and the way there of one metre east and one north."""
+        charts, up = self.sheets.charts[sheet], position.ground.up.take(row, axis=1)
+        xy = charts.flatten(up)
+        ways = (charts.flatten(up + step[:, row]) - xy for step in position.ground.steps())
+        return np.hstack([xy, *ways])
+
+    def _held(self, east_m: Floats, north_m: Floats, table: Floats, settled: Floats) -> Floats:
+        strays = east_m**2 + north_m**2 >= table[:, _CLEAR_M2, None]
+        answer = np.repeat(table[:, _HELD, None], strays.shape[1], axis=1)
+        if len(cells := np.flatnonzero(strays)):
+            east_m, north_m = (np.broadcast_to(m, strays.shape).take(cells) for m in (east_m, north_m))
+            sheet, _, _, x, y, *ways = table.T.take(cells // strays.shape[1], axis=1)
+            x, y = x + ways[0] * east_m + ways[2] * north_m, y + ways[1] * east_m + ways[3] * north_m
+            answer.put(cells, self.sheets.holds(sheet.astype(np.int64), x, y))
+        return np.maximum(answer, settled)
+
+    def _distance_m(self, east_m: Floats, north_m: Floats, axes: Floats, place: Ints) -> Floats:
+        east_m, north_m, place = np.broadcast_arrays(east_m, north_m, place)
+        up, east, north = axes.transpose(1, 2, 0)[..., None]
+        up = (up + east * east_m + north * north_m).reshape(3, -1)
+        up /= length(up)
+        point_m, (centres_m, radii_m, owners) = surface_m(up), self.sheets.bounds
         best_m = np.where(np.isnan(up[0]), np.nan, np.inf)
-        # Nearest first, so that most sheets are then ruled out by their bounds.
-        order = np.argsort(length(self._centres_m - point_m[:, :1]) - self._radii_m)
-        for sheet in (self._sheets[number] for number in order):
-            wanted = (np.maximum(sheet.bounds.gap_m(point_m), 0) < best_m).nonzero()[0]
+        # Each place's nearest sheet first, so that most others are ruled out by their bounds.
+        order = np.lexsort((length(centres_m - point_m[:, :1]) - radii_m, owners))
+        first, end = (each.repeat(place.shape[1]) for each in _spans(owners, place[:, 0]))
+        for nth in range((end - first).max(initial=0)):
+            sheet = order[np.minimum(first + nth, end - 1)]
+            wanted = np.flatnonzero(np.maximum(self.sheets.gap_m(sheet, point_m), 0) < best_m)
             if len(wanted):
-                held = sheet.holds(up[:, wanted])
-                best_m[wanted[held]], wanted = 0, wanted[~held]
-                best_m[wanted] = np.minimum(best_m[wanted], sheet.to_edge_m(up[:, wanted]))
-        return best_m.reshape(rows.shape)
+                held, edge_m = self.sheets.survey(sheet[wanted], up.take(wanted, axis=1))
+                best_m[wanted] = np.minimum(best_m[wanted], np.where(held, 0.0, edge_m))
+        return best_m.reshape(place.shape)
 
 
-def _survey(sheet: Sheet, position: Position) -> tuple[Bools, Floats]:
-    """Whether each fix is on the sheet's shape, and how far it can move without that changing."""
-    ground = position.ground
-    clear_m = sheet.bounds.gap_m(ground.point_m)
-    held = np.zeros(len(clear_m), np.bool_)
-    if (close := clear_m <= position.r95_m).any():
-        held[close] = sheet.holds(ground.up[:, close])
-        clear_m[close] = sheet.to_edge_m(ground.up[:, close]) * _CHART_SLACK
-    return held, clear_m
+_HELD, _CLEAR_M2 = 1, 2
+"""Columns of the table that `_held` reads, after the sheet's number and before the frame."""
 
 
-def _overlapped_m(sheet: Sheet, position: Position, touching: Bools) -> Floats:
-    """The size of what each fix's 95% region overlaps; infinite if the fix is finer than all."""
-    sizes_m = np.where(touching, np.inf, 0.0)
-    if (wide := touching & (position.r50_m > sheet.least_size_m)).any():
-        sizes_m[wide] = sheet.largest_within_m(position.ground.up[:, wide], position.r95_m[wide])
-    return sizes_m
-
-
-def _draws(position: Position) -> tuple[Uncertain, Uncertain, PerRow]:
-    axes = np.array([position.ground.up, *position.ground.steps()])
-    return position.east_m, position.north_m, PerRow(axes.transpose(2, 0, 1))
-
-
-def _displaced(axes: Floats, east_m: Floats, north_m: Floats) -> Floats:
-    up, east, north = axes.transpose(1, 2, 0)
-    moved: Floats = up + east * east_m + north * north_m
-    return moved / length(moved)
-
-
-def _held(
-    sheet: Sheet,
-    east_m: Floats,
-    north_m: Floats,
-    axes: Floats,
-    held: Bools,
-    clear_m2: Floats,
-    settled: Floats,
-) -> Floats:
-    strays = east_m**2 + north_m**2 >= clear_m2
-    answer = np.broadcast_to(held, strays.shape).copy()
-    east_m, north_m = (np.broadcast_to(way_m, strays.shape)[strays] for way_m in (east_m, north_m))
-    answer[strays] = sheet.holds(_displaced(axes[strays.nonzero()[0]], east_m, north_m))
-    return np.maximum(answer, settled)
+def _spans(owners: Ints, place: Ints) -> tuple[Ints, Ints]:
+    """Where each place's sheets begin and end."""
+    return owners.searchsorted(place), owners.searchsorted(place, side="right")

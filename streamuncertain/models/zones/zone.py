@@ -1,12 +1,36 @@
-"""What rules can ask of a zone."""
+"""What rules can ask of a zone, and of many places at once."""
 
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from streamuncertain.core import Uncertain, certain
-from streamuncertain.core.arrays import Floats
+from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.models.position import Position
+
+
+class Balls(NamedTuple):
+    """Spheres that between them hold some places. `place` says whose each is."""
+
+    centres_m: Floats
+    radii_m: Floats
+    place: Ints
+
+
+class Places(Protocol):
+    """Numbered zones. Each row of a position is asked about its own `place`, as a `Zone` would be.
+
+    So thousands of zones are tested in one graph, and not each in its own.
+    """
+
+    @property
+    def balls(self) -> Balls: ...
+
+    def contains(self, position: Position, place: Ints) -> Uncertain | bool: ...
+
+    def distance(self, position: Position, place: Ints) -> Uncertain: ...
 
 
 class Zone(Protocol):
@@ -15,6 +39,14 @@ class Zone(Protocol):
     @property
     def measured_from(self) -> str:
         """What `distance` is measured from, in words: "the centre" or "the edge"."""
+
+    @property
+    def placed(self) -> bool:
+        """False for a circle that is waiting for its `mark`."""
+
+    @staticmethod
+    def together(zones: Sequence[Any]) -> Places:
+        """Zones of this same type, numbered in order."""
 
     def contains(self, position: Position) -> Uncertain | bool:
         """1 inside, 0 outside, NaN where the position is missing or too poor to tell.
@@ -29,6 +61,24 @@ class Zone(Protocol):
         """A GeoJSON geometry to draw; None while the zone has no place."""
 
 
+@dataclass(frozen=True)
+class PlaceOfEachRow:
+    """Stands in for a zone while a rule is tested on pairs of a record and a place."""
+
+    places: Places
+    place: Ints
+
+    def contains(self, position: Position) -> Uncertain | bool:
+        return self.places.contains(position, self.place)
+
+    def distance(self, position: Position) -> Uncertain:
+        return self.places.distance(position, self.place)
+
+
 def known(inside: Floats) -> Uncertain | bool:
     """The answer of `contains` when no row needs a draw."""
     return bool(inside[0]) if inside.size and np.ptp(inside) == 0 else certain(inside)
+
+
+def only_place(position: Position) -> Ints:
+    return np.zeros(len(position.lat), np.int64)
