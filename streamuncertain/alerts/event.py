@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -13,6 +14,19 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 State = Literal["firing", "resolved"]
 
 PIPELINE = "pipeline"
+
+_PLAIN_FIELDS = [
+    "id",
+    "time",
+    "alert",
+    "state",
+    "severity",
+    "probability",
+    "device",
+    "message",
+    "zone",
+]
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class AlertKind(StrEnum):
@@ -47,6 +61,11 @@ class AlertKey(NamedTuple):
         return f"{self.rule}.{self.kind}" if self.kind else self.rule
 
     @property
+    def heading(self) -> str:
+        """How its messages begin."""
+        return f"{self.name}: {self.zone}" if self.zone else self.name
+
+    @property
     def is_of_a_rule(self) -> bool:
         return self.kind in (AlertKind.RULE, AlertKind.UNKNOWN)
 
@@ -70,6 +89,12 @@ class Event:
     zone: str = ""
     blinds: tuple[str, ...] = ()
     """The rules that cannot tell while a source is stale or full."""
+    position: Mapping[str, float] | None = field(default=None, hash=False)
+    """Where the device was: `lat`, `lon`, and the 95% radius as `accuracy_m`."""
+    values: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False)
+    """What the rule measured: each a `value`, and for a number its `low`, `high` and `unit`."""
+    each: bool = False
+    """The rule keeps an alert for each place, so `zone` is part of the key."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "blinds", tuple(self.blinds))  # JSON gives a list back.
@@ -85,17 +110,22 @@ class Event:
         instant: object = None,
         probability: float | None = None,
         blinds: tuple[str, ...] = (),
+        zone: str = "",
+        **measured: Any,
     ) -> "Event":
-        """`instant` tells it from the alert's other events, if its time may not."""
+        """`instant` tells it from the alert's other events, if its time may not.
+
+        `zone` is the one that the rule names, if its key has none.
+        """
         instant = round(time_s * 1000) if instant is None else instant
-        identity = event_id(key.name, key.device, key.zone, state, instant)
-        rest = (severity, probability, key.device, message, key.zone, blinds)
-        return cls(identity, time_s, key.name, state, *rest)
+        identity = event_id(name := key.name, key.device, key.zone, state, instant)
+        rest = (severity, probability, key.device, message, key.zone or zone, blinds)
+        return cls(identity, time_s, name, state, *rest, each=bool(key.zone), **measured)
 
     @property
     def key(self) -> AlertKey:
         rule, _, kind = self.alert.partition(".")
-        return AlertKey(rule, AlertKind(kind), self.device, self.zone)
+        return AlertKey(rule, AlertKind(kind), self.device, self.zone if self.each else "")
 
     @property
     def is_notice(self) -> bool:
@@ -103,14 +133,22 @@ class Event:
         return self.alert.partition(".")[2] in NOTICES
 
     def as_json(self) -> dict[str, Any]:
-        rest = {name: value for name, value in vars(self).items() if name not in ("id", "time_s")}
-        for name in ("zone", "blinds"):
-            if not rest[name]:
-                del rest[name]
-        return {"id": self.id, "time": iso_time(self.time_s), **rest}
+        fields = {"id": self.id, "time": iso_time(self.time_s), **vars(self)}
+        del fields["time_s"], fields["each"]
+        for name in ("zone", "blinds", "position", "values"):
+            if not fields[name]:
+                del fields[name]
+        return fields
+
+    def as_cells(self) -> dict[str, Any]:
+        """The same names for every event, each with a number, a text or None."""
+        fields, position = self.as_json(), self.position or {}
+        cells = {name: fields.get(name) for name in _PLAIN_FIELDS}
+        cells |= {name: position.get(name) for name in ("lat", "lon", "accuracy_m")}
+        return cells | {"values": _to_json(self.values) if self.values else None}
 
     def json_line(self) -> str:
-        return json.dumps(self.as_json(), ensure_ascii=False)
+        return _to_json(self.as_json())
 
 
 class Stamped(NamedTuple):

@@ -1,7 +1,5 @@
 """The sequential tests of one rule on one batch."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from streamuncertain.alerts.lifecycle import NO, UNDECIDED, UNTESTED, YES, Evidence
@@ -21,6 +19,7 @@ class SequentialTests:
 
     def __init__(self, truth: Uncertain | float, rows: int, alert: Alert) -> None:
         self._truth, self._alert = truth, alert
+        self._row_of_step: Ints | None = None
         if not isinstance(truth, Uncertain):
             self.evidence, self.probability = _settled(truth, rows)
             return
@@ -41,23 +40,34 @@ class SequentialTests:
         clears, excused = YES - _findings(clear), np.zeros(rows, np.bool_)
         self.evidence = Evidence(raises, clears, _findings(likely), missing, excused)
 
-    def test_raising(self, rows: Ints) -> None:
+    def spread(self, steps: Ints, count: int) -> None:
+        """Make the rows into these of `count` steps. At all the others it is surely false."""
+        evidence, probability = _settled(0.0, count)
+        self._row_of_step = np.zeros(count, np.int64)
+        self._row_of_step[steps] = np.arange(len(steps))
+        for column, own in zip(
+            (*evidence, probability), (*self.evidence, self.probability), strict=True
+        ):
+            column[steps] = own
+        self.evidence, self.probability = evidence, probability
+
+    def test_raising(self, steps: Ints) -> None:
+        rows = steps if self._row_of_step is None else self._row_of_step[steps]
         surely = apply(np.equal, self._rows(rows), 1.0).pr(self._alert.probability, seed=0)
-        self.evidence.raises[rows] = _findings(surely)
-        is_blind = self.evidence.missing[rows] & ~surely.accepted
-        self.probability[rows] = np.where(is_blind, np.nan, surely.probability)
+        self.evidence.raises[steps] = _findings(surely)
+        is_blind = self.evidence.missing[steps] & ~surely.accepted
+        self.probability[steps] = np.where(is_blind, np.nan, surely.probability)
 
     def _rows(self, rows: Ints) -> Uncertain:
         assert isinstance(self._truth, Uncertain)
-        return self._truth if len(rows) == self._truth.rows else self._truth[rows]
+        is_all = len(rows) == self._truth.rows and (np.diff(rows) > 0).all()
+        return self._truth if is_all else self._truth[rows]
 
 
-@lru_cache(maxsize=4)
 def _settled(truth: float, rows: int) -> tuple[Evidence, Floats]:
-    """Shared by all the rules on far-off zones. No row is UNTESTED, so none is written to."""
     holds, fails = (np.full(rows, YES if truth == each else NO) for each in (1, 0))
     missing, excused = np.full(rows, np.isnan(truth)), np.zeros(rows, np.bool_)
-    return Evidence(holds, fails, holds, missing, excused), np.full(rows, truth)
+    return Evidence(holds, fails, holds.copy(), missing, excused), np.full(rows, truth)
 
 
 def _findings(decision: Decision) -> Ints:

@@ -77,6 +77,8 @@ class AlertState(NamedTuple):
     """Until this `elapsed_s`, a new `.unknown` is a relapse."""
     closes_s: float = np.inf
     """When, by the device's time, the hours in which it fired end."""
+    began_s: float = 0.0
+    """The `elapsed_s` at which the condition came to hold."""
 
 
 class Change(NamedTuple):
@@ -90,6 +92,8 @@ class Change(NamedTuple):
     elapsed_s: float
     time_s: float
     clock_s: float
+    lasted_s: float = 0.0
+    """Of one that resolves: from when the condition came to hold until it ceased."""
 
 
 def _dtype(fields: Any) -> np.dtype[Any]:
@@ -138,20 +142,26 @@ def advance(
     offset_s: float,
     evidence: Evidence,
     allowance: int,
-) -> tuple[Table, list[Change], Ints]:
+) -> tuple[Table, list[Change], Ints, Bools]:
     """Take `states[alert[n]]` through the record `rows[n]`, for each n.
 
     Gives the new states and the changes on the way, which stand only if no rows are wanted. The
-    wanted rows are the UNTESTED ones met while not firing, up to `allowance` in each spell.
+    wanted rows are the UNTESTED ones met while not firing, up to `allowance` in each spell. Last
+    comes whether the alert is firing after each row.
     """
     states, changes = states.copy(), np.empty(4 * len(rows) + _room(states, timing), _CHANGE)
-    wanted = np.zeros(len(records), np.bool_)
+    wanted, is_firing = noted = np.zeros((2, len(records)), np.bool_)
     times = (records.elapsed_s, records.clock_s, records.time_s, records.fresh_until_s)
     progress = (np.zeros(len(states), np.int64), np.full(len(states), -1))
     count = _advance(
-        states, timing, alert, rows, times, offset_s, evidence, allowance, progress, wanted, changes
+        states, timing, alert, rows, times, offset_s, evidence, allowance, progress, noted, changes
     )
-    return states, list(map(Change._make, changes[:count].tolist())), np.flatnonzero(wanted)
+    return (
+        states,
+        list(map(Change._make, changes[:count].tolist())),
+        np.flatnonzero(wanted),
+        is_firing,
+    )
 
 
 def retime(states: Table, timing: Timing, offset_s: float) -> None:
@@ -191,7 +201,7 @@ def _advance(
     evidence: Evidence,
     allowance: int,
     progress: tuple[Ints, Ints],
-    wanted: Bools,
+    noted: Bools,
     changes: Table,
 ) -> int:
     elapsed_s, clock_s, time_s, fresh_until_s = times
@@ -216,7 +226,7 @@ def _advance(
             asked[alert] = 0
         elif evidence.raises[row] == UNTESTED and not is_firing and asked[alert] < allowance:
             asked[alert] += 1
-            wanted[row] = True
+            noted[0, row] = True
 
         for transition in (
             _weigh(state, timing, evidence, row, time_s[row]),
@@ -227,7 +237,9 @@ def _advance(
                 change.transition, change.alert, change.row = transition, alert, row
                 change.by_clock, change.elapsed_s = False, elapsed_s[row]
                 change.time_s, change.clock_s = time_s[row], clock_s[row]
+                change.lasted_s = state.since_s - state.began_s
                 count += 1
+        noted[1, row] = state.phase >= Phase.FIRING
         _set_timer(state, timing, time_s[row])
     return count
 
@@ -240,6 +252,7 @@ def _weigh(state: Any, timing: Timing, evidence: Evidence, row: int, time_s: flo
         if evidence.raises[row] == YES:
             if state.phase == Phase.QUIET:
                 state.phase, state.since_s = Phase.PENDING, state.elapsed_s
+                state.began_s = state.elapsed_s
             state.finding = Finding.HOLDS
         elif evidence.clears[row] == YES:
             state.phase, state.closes_s = Phase.QUIET, np.inf
@@ -381,6 +394,7 @@ def _end_timer(
         change.transition = Transition.BECAME_KNOWN.value if number else transition
         change.alert, change.row, change.by_clock, change.clock_s = alert, row, True, state.due_s
         change.elapsed_s, change.time_s = state.elapsed_s, time_s
+        change.lasted_s = state.since_s - state.began_s
     if transition == Transition.FIRED:
         state.doubt = Doubt.NONE
     _set_timer(state, timing, time_s)

@@ -2,26 +2,49 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamuncertain import units
+from streamuncertain.alerts.event import AlertKey
 from streamuncertain.core import Uncertain
+from streamuncertain.core.arrays import Ints
 from streamuncertain.errors import InputError
 from streamuncertain.models.position import Position
 from streamuncertain.pipeline.stage import Scope
 from streamuncertain.pipeline.summaries import spread
 from streamuncertain.pipeline.values import Category, Number, Place, Value
 from streamuncertain.rules import Expression, compile_expression
+from streamuncertain.rules.syntax import ForecastName
 from streamuncertain.rules.terms import Batches
 
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}")
-_BUILT_IN = ("alert", "device", "probability", "measured", "time")
+_BUILT_IN = ("alert", "device", "probability", "measured", "time", "zone")
 _MAP = "https://www.openstreetmap.org/?mlat={lat:.5f}&mlon={lon:.5f}&zoom=17"
 _DRAWS = 256
+
+
+class Shown(NamedTuple):
+    """One value in words, how far off it may be, and the same as an event's fields."""
+
+    text: str
+    band: str
+    fields: Mapping[str, Any]
+
+
+_UNKNOWN = Shown("unknown", "", {"value": None})
+
+
+class Measured(NamedTuple):
+    """What a rule measured at one record: in words, and as an event's fields."""
+
+    text: str
+    values: Mapping[str, Mapping[str, Any]]
+    position: Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -39,50 +62,77 @@ class Wording:
 
     def __init__(
         self,
-        name: str,
         condition: Expression,
         template: str | None,
         scope: Scope,
-        sources: Iterable[str] = (),
+        sources: Sequence[str] = (),
         time_zone: tzinfo | None = None,
+        each: str | None = None,
     ) -> None:
         self._time_zone = time_zone or UTC
         readable = list(dict.fromkeys([*condition.streams, *sources]))
-        self._name, self._condition, self._template = name, condition, template
+        self._condition, self._template = condition, template
+        self._position = _position_of(condition, sources, scope)
+        tree = condition.tree
+        self.is_visit = bool(each) and tree.word == "inside" and tree.operands[0].form == "name"
+        """Its events are arrivals and departures, which need no measure to explain them."""
         self._fields = {
             match[0]: _field(match[1], match[2], readable, scope)
             for match in _FIELD.finditer(template or "")
             if match[1] is not None and match[1].strip() not in _BUILT_IN
         }
 
-    def measured(self, batches: Batches) -> list[str]:
-        """For each row: "41 m from the centre (±11 m)"."""
-        columns = []
-        for measure in self._condition.measures:
-            value = measure.term.evaluate(batches)
-            shown = _shown(value, measure.unit, offset=0.0)
-            columns.append([measure.wording.replace("{}", text, 1) + band for text, band in shown])
-        rows = len(next(iter(batches.values())))
-        texts = [", ".join(column[row] for column in columns) for row in range(rows)]
+    def positions(self, batches: Batches, rows: Ints) -> Sequence[dict[str, float] | None]:
+        """Where the device was at each of these rows, if it has a position."""
+        if not self._position:
+            return [None] * len(rows)
+        at = batches[self._position[0]].values[self._position[1]]
+        assert isinstance(at, Position)
+        columns = at.lat[rows].round(7), at.lon[rows].round(7), at.r95_m[rows].round(1)
+        return [
+            {"lat": lat, "lon": lon, "accuracy_m": r95_m} if math.isfinite(lat + r95_m) else None
+            for lat, lon, r95_m in np.column_stack(columns).tolist()
+        ]
+
+    def show(self, batches: Batches) -> list[tuple[Sequence[Shown], str]]:
+        """For each row: all that the rule measures, and a note of what has no value there."""
+        columns = [
+            _shown(measure.term.evaluate(batches), measure.unit, offset=0.0)
+            for measure in self._condition.measures
+        ]
+        notes = [""] * len(next(iter(batches.values())))
         for variable in self._condition.optional:
             assert isinstance(variable.kind, Number)
             absent = np.mean(variable.evaluate(batches).sample(_DRAWS, seed=0) == np.inf, axis=1)
             for row in np.flatnonzero(absent > 0.5):
-                texts[row] += f": {variable.kind.absent}"
-        return texts
+                notes[row] += f": {variable.kind.absent}"
+        return [([column[row] for column in columns], note) for row, note in enumerate(notes)]
+
+    def describe(
+        self, row: tuple[Sequence[Shown], str], position: dict[str, float] | None = None
+    ) -> Measured:
+        """A row of `show`, which may be that of another rule of the same family."""
+        pairs, note = list(zip(self._condition.measures, row[0], strict=True)), row[1]
+        texts = (measure.wording.replace("{}", each.text, 1) + each.band for measure, each in pairs)
+        values = {measure.name: each.fields for measure, each in pairs}
+        return Measured(", ".join(texts) + note, values, position)
+
+    def measured(self, batches: Batches) -> list[str]:
+        """For each row: "41 m from the centre (±11 m)"."""
+        return [self.describe(row).text for row in self.show(batches)]
 
     def verdict(self, measured: str, probability: float) -> str:
         return f"{measured}, {percentage(probability)} {self._condition.claim}"
 
-    def firing(
-        self, batches: Batches, row: int, measured: str, device: str, chance: float, time_s: float
-    ) -> str:
-        if self._template is None:
-            return f"{self._name}: {self.verdict(measured, chance)}"
+    def fill(self, one: Batches, key: AlertKey, measured: str, chance: float, time_s: float) -> str:
+        """The template, with the values of one row."""
         time = f"{datetime.fromtimestamp(time_s, self._time_zone):%H:%M %Z}"
-        texts = self._name, device, percentage(chance), measured, time
+        zone, measured = (
+            key.zone or " and ".join(self._condition.zones),
+            measured or f"at {key.zone}",
+        )
+        texts = key.rule, key.device, percentage(chance), measured, time, zone
         known = dict(zip(_BUILT_IN, texts, strict=True))
-        one = {name: batch[np.array([row])] for name, batch in batches.items()}
 
         def fill(match: re.Match[str]) -> str:
             if match[1] is None:
@@ -94,9 +144,9 @@ class Wording:
             kind = field.expression.kind
             is_level = isinstance(kind, Number) and not kind.is_difference
             offset = field.unit.offset if field.unit and is_level else 0.0
-            return _shown(field.expression.evaluate(one), field.unit, offset)[0][0]
+            return _shown(field.expression.evaluate(one), field.unit, offset)[0].text
 
-        return _FIELD.sub(fill, self._template)
+        return _FIELD.sub(fill, self._template or "")
 
 
 def percentage(probability: float) -> str:
@@ -129,34 +179,49 @@ def _map_link(position: Value) -> str:
     return "unknown" if math.isnan(lat) else _MAP.format(lat=lat, lon=lon)
 
 
-def _shown(value: Value, unit: units.Unit | None, offset: float) -> Sequence[tuple[str, str]]:
-    """For each row, the value in words, and how far off it may be."""
+def _position_of(
+    condition: Expression, sources: Iterable[str], scope: Scope
+) -> tuple[str, str] | None:
+    """The present position that the rule names, or else that of a source behind it."""
+    named = (each for each in condition.variables if not ForecastName.of(each.partition(".")[0]))
+    for name in (*named, *(f"{source}.position" for source in sources)):
+        stream, _, variable = name.partition(".")
+        if isinstance(scope.streams[stream].get(variable), Place):
+            return stream, variable
+    return None
+
+
+def _shown(value: Value, unit: units.Unit | None, offset: float) -> Sequence[Shown]:
     if isinstance(value, Position):
         return [
-            ("unknown" if math.isnan(lat) else f"{lat:.5f},{lon:.5f}", "")
+            _UNKNOWN if math.isnan(lat) else Shown(f"{lat:.5f},{lon:.5f}", "", {})
             for lat, lon in zip(value.lat.tolist(), value.lon.tolist(), strict=True)
         ]
     if isinstance(value, Category):
         labels, shares = value.likeliest(_DRAWS, spoken=True)
-        blanks = np.where(np.isnan(shares), "unknown", "none").tolist()
-        return [(label or blank, "") for label, blank in zip(labels, blanks, strict=True)]
+        return [
+            _UNKNOWN if math.isnan(share) else Shown(label or "none", "", {"value": label})
+            for label, share in zip(labels, shares.tolist(), strict=True)
+        ]
     assert isinstance(value, Uncertain)
     if unit is None:
-        shares = value.sample(_DRAWS, seed=0).mean(axis=1).tolist()
-        return [("unknown" if math.isnan(share) else percentage(share), "") for share in shares]
-    low, middle, high = (spread(value, _DRAWS) - offset) / unit.scale
-    return [
-        _with_band(centre, band, unit.symbol)
-        for centre, band in zip(middle.tolist(), ((high - low) / 2).tolist(), strict=True)
-    ]
+        return [
+            _UNKNOWN if math.isnan(p) else Shown(percentage(p), "", {"value": round(p, 4)})
+            for p in value.sample(_DRAWS, seed=0).mean(axis=1).tolist()
+        ]
+    points = (spread(value, _DRAWS) - offset) / unit.scale
+    return [_with_band(low, centre, high, unit.symbol) for low, centre, high in points.T.tolist()]
 
 
-def _with_band(centre: float, band: float, symbol: str) -> tuple[str, str]:
+def _with_band(low: float, centre: float, high: float, symbol: str) -> Shown:
     """Rounded to the digits that the 95% band leaves meaningful."""
     if not math.isfinite(centre):
-        return "unknown", ""
-    unit = symbol if symbol in ("", "%", "°") else f" {symbol}"
+        return _UNKNOWN
+    unit, band = symbol if symbol in ("", "%", "°") else f" {symbol}", (high - low) / 2
     if not 1e-9 * abs(centre) < band < math.inf:
-        return f"{centre:.6g}{unit}", ""
+        exact = dict.fromkeys(("value", "low", "high"), float(f"{centre:.12g}"))
+        return Shown(f"{centre:.6g}{unit}", "", exact | {"unit": symbol})
     places = max(0, -math.floor(math.log10(band / 2)))
-    return f"{centre:z.{places}f}{unit}", f" (±{band:.{places}f}{unit})"
+    low, middle, high = (round(each, places + 1) for each in (low, centre, high))
+    fields = {"value": middle, "low": low, "high": high, "unit": symbol}
+    return Shown(f"{centre:z.{places}f}{unit}", f" (±{band:.{places}f}{unit})", fields)

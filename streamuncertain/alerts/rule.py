@@ -23,6 +23,11 @@ class Alert(Settings):
     """Fires when there is enough evidence that a condition holds."""
 
     when: str = Field(description="The condition, in the rule language.")
+    each: str | None = Field(
+        None,
+        description="A zone that `when` names. Keep an alert for each of its named places, and not "
+        "one for them all: it fires on arrival and resolves on departure.",
+    )
     probability: Probability = Field(0.95, description="Fire when it is more probable than this.")
     clear_probability: Probability | None = Field(
         None,
@@ -109,6 +114,12 @@ class Rule:
 
     def watches(self, device: str) -> bool:
         return self.settings.devices is None or device in self.settings.devices
+
+    @property
+    def sole_zone(self) -> str:
+        """The zone that its events name, unless they name one of its places."""
+        zones = self.condition.zones
+        return zones[0] if len(zones) == 1 and not self.settings.each else ""
 
 
 def gravest(rules: Iterable[Rule]) -> Severity:

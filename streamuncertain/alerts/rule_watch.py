@@ -1,61 +1,66 @@
-"""Tests one rule on each frame, and raises its alerts and their `.unknown`."""
+"""Tests one family of rules on each frame, and raises their alerts and their `.unknown`."""
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamuncertain.alerts.event import AlertKey, AlertKind, Event, Stamped, State
+from streamuncertain.alerts.announcer import Announcer, Seen
+from streamuncertain.alerts.event import AlertKey, AlertKind, Event, Stamped
 from streamuncertain.alerts.evidence import SequentialTests
+from streamuncertain.alerts.family import Family
 from streamuncertain.alerts.lifecycle import (
+    NO,
+    YES,
     AlertState,
     Change,
     Doubt,
+    Evidence,
     Finding,
     Phase,
     Timing,
     Transition,
 )
-from streamuncertain.alerts.messages import percentage
-from streamuncertain.alerts.rule import Rule
+from streamuncertain.alerts.rows import Assessment, Pairs, Rows
 from streamuncertain.alerts.saved import Saved
 from streamuncertain.alerts.watch import Watch
-from streamuncertain.core import Uncertain
-from streamuncertain.core.arrays import Bools, Floats
-from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.values import AWAITED, STUCK
-from streamuncertain.rules.terms import Batches
-from streamuncertain.times import spoken_duration
+from streamuncertain.core.arrays import Bools, Floats, Ints, runs
+from streamuncertain.pipeline.values import AWAITED
+from streamuncertain.rules.terms import Term
 
 RESUME_S = 5.0
 """After a restart no timer ends for this long, so that messages held for us come first."""
+_MOST_TESTED, _MOST_WALKED = 16_000, 200_000
+"""Pairs at a time. A batch with more is taken in parts, so that memory stays small."""
 
-log = logging.getLogger("streamuncertain")
+Heard = tuple[list[Stamped], Floats]
+"""The events, and the estimated probability of each pair that was tested."""
+Supervised = Callable[[Callable[[Term], Heard]], Heard | None]
+"""Does some work with the family's condition, and gives None if that failed."""
 
 
-@dataclass(frozen=True)
-class Assessment:
-    """What one rule saw in one frame. `probability` is the SPRT's estimate; NaN where unknown."""
+class _Walk(NamedTuple):
+    """The steps that some alerts take: one at each of their device's rows, near or far."""
 
-    records: Records
-    inputs: Batches
-    probability: Floats
-    truth: Uncertain | float
-    """The condition that was tested."""
+    subject: Ints
+    row: Ints
+    tested: Ints
+    """The step of each near pair."""
 
 
 class RuleWatch:
-    """One rule's alerts, for all of its devices."""
+    """The alerts of one family of rules, for all of its devices and places."""
 
-    def __init__(self, rule: Rule, devices: Sequence[str] = ()) -> None:
-        alert = rule.settings
-        self.rule, self.devices = rule, devices
+    def __init__(self, family: Family) -> None:
+        alert = family.rule.settings
+        self.family = family
+        self.devices: Sequence[str] = ()
         doubts_s = alert.unknown_after_s, alert.unsure_after_s
-        self.watch = Watch(Timing(alert.for_s, alert.keep_firing_for, *doubts_s), alert.during)
-        self._standing: dict[int, tuple[Assessment, int]] = {}
+        timing = Timing(alert.for_s, alert.keep_firing_for, *doubts_s)
+        self.watch = Watch(timing, alert.during, family.width)
+        self._announcer = Announcer(family)
+        self._standing: dict[int, tuple[Seen, int]] = {}
         """The record on which each running timer rests, for its message."""
 
     def restore(self, subject: int, saved: Mapping[str, Any], start_s: float) -> None:
@@ -68,35 +73,33 @@ class RuleWatch:
         self.watch.put(subject, state)
 
     def hear(
-        self,
-        truth: Uncertain | float,
-        records: Records,
-        inputs: Batches,
-        is_unheard: Bools | None = None,
-        offset_s: float = 0.0,
-    ) -> tuple[list[Stamped], Assessment]:
-        """`truth` is the condition's value. `is_unheard` marks rows with a source out of touch."""
-        self.devices = records.devices
-        tests = SequentialTests(truth, len(records), self.rule.settings)
-        evidence = tests.evidence
-        if evidence.missing.any():
-            excused = self._has_status(inputs, AWAITED) | (
-                False if is_unheard is None else is_unheard
-            )
-            evidence = evidence._replace(excused=evidence.missing & excused)
-        changes, resting = self.watch.advance(
-            records.device, records, evidence, tests.test_raising, offset_s
-        )
-        assessment = Assessment(records, inputs, tests.probability, truth)
-        events = self._events(changes, assessment)
-        if self._standing:
-            for subject in self._standing.keys() & records.device.tolist():
-                del self._standing[subject]
-        self._standing |= {subject: (assessment, row) for subject, row in resting.items()}
-        return events, assessment
+        self, rows: Rows, near: Pairs | None, offset_s: float, supervised: Supervised
+    ) -> Heard:
+        """The condition is false at all but the `near` pairs. None stands for all rows of a rule
+        with one place. A rule that cannot be evaluated, for a fault in its code, cannot tell."""
+        self.devices, count = rows.records.devices, len(rows.records)
+
+        def take(walk: _Walk, pairs: Pairs | None, span: range) -> Heard:
+            work = partial(self._take, rows, walk, pairs, span, offset_s)
+            return supervised(work) or work(None)
+
+        if near is None:
+            every = np.arange(count)
+            return take(_Walk(rows.records.device, every, every), None, range(count))
+        events, estimates, spans = list[Stamped](), np.zeros(len(near.row)), [range(count)]
+        while spans:
+            span = spans.pop()
+            pairs = near.only(within := (span.start <= near.row) & (near.row < span.stop))
+            if walk := self._walk(rows, pairs, span):
+                found, estimates[within] = take(walk, pairs, span)
+                events += found
+            else:
+                spans += span[len(span) // 2 :], span[: len(span) // 2]
+        return events, estimates
 
     def expire(self, until_s: float, offset_s: float = 0.0) -> list[Stamped]:
-        changes = self.watch.expire(until_s, offset_s)
+        if not (changes := self.watch.expire(until_s, offset_s)):
+            return []
         events = self._events(changes, None)
         for change in changes:
             if not self.watch.is_timed(change.alert):
@@ -107,126 +110,129 @@ class RuleWatch:
         return [each for each, state in self.watch.states.items() if state.phase >= Phase.FIRING]
 
     def fire_again(
-        self, subjects: Sequence[int], seen: Assessment, clock_s: float
+        self, subjects: Sequence[int], rows: Rows, assessment: Assessment, clock_s: float
     ) -> list[Stamped]:
         """Things have got worse by this record, so an acknowledgement no longer holds."""
-        records = seen.records
+        records = rows.records
         row = min(int(records.clock_s.searchsorted(clock_s)), len(records) - 1)
         times_s = float(records.elapsed_s[row]), float(records.time_s[row]), clock_s
         changes = [Change(Transition.FIRED, each, row, False, *times_s) for each in subjects]
-        return self._events(changes, seen)
+        return self._events(changes, Seen(rows, np.arange(len(records)), assessment.probability))
 
-    def end(self, time_s: float, why: str, device: str | None = None) -> Iterator[Event]:
-        """Make its alerts quiet, or those of one device, and resolve any that were firing."""
+    def states_of(self, rule: str) -> Iterator[tuple[int, AlertState]]:
+        """The subjects of one rule's alerts that are not quiet, with their states."""
         for subject, state in list(self.watch.states.items()):
-            if device in (None, (key := self.key(subject)).device):
+            if self.family.rule_at(subject % self.family.width).name == rule:
+                yield subject, state
+
+    def end(self, time_s: float, why: str, is_ended: Callable[[AlertKey], bool]) -> Iterator[Event]:
+        """Make some of its alerts quiet, and resolve any of those that were firing."""
+        for subject in sorted(self.watch.states):
+            if is_ended(key := self.key(subject)):
+                state = self._saved_state(subject, self.watch.states[subject])
                 self.watch.put(subject)
                 self._standing.pop(subject, None)
-                yield from endings(key, self._saved_state(state), time_s, why)
+                yield from endings(key, state, time_s, why)
 
-    def key(self, subject: int, kind: AlertKind = AlertKind.RULE) -> AlertKey:
-        return AlertKey(self.rule.name, kind, self.devices[subject])
+    def key(self, subject: int) -> AlertKey:
+        device, place = divmod(subject, self.family.width)
+        return self.family.key(self.devices[device], place)
 
     def saved(self, subject: int) -> Saved:
         key, state = self.key(subject), self.watch.states.get(subject)
-        kept = None if state is None else self._saved_state(state)
-        return Saved("alert", key.rule, key.device, self.rule.fingerprint, kept, key.zone)
+        kept = None if state is None else self._saved_state(subject, state)
+        fingerprint = self.family.rule_at(subject % self.family.width).fingerprint
+        return Saved("alert", key.rule, key.device, fingerprint, kept, key.zone)
 
-    def _saved_state(self, state: AlertState) -> dict[str, Any]:
-        return state._asdict() | {"severity": self.rule.settings.severity}
+    def _saved_state(self, subject: int, state: AlertState) -> dict[str, Any]:
+        rule = self.family.rule_at(subject % self.family.width)
+        return state._asdict() | {"severity": rule.settings.severity}
 
-    def _has_status(self, inputs: Batches, status: int) -> Bools:
-        """The rows at which some reading that the rule rests on has this status."""
-        found = np.zeros(len(next(iter(inputs.values()))), np.bool_)
-        for source, variable in self.rule.readings:
-            if source in inputs and (measurement := inputs[source].measurements.get(variable)):
-                found |= measurement.status == status
-        return found
+    def _walk(self, rows: Rows, near: Pairs, span: range) -> _Walk | None:
+        """For the alerts that are near in this span or are not quiet; None if it is too long."""
+        device, width = rows.records.device, self.family.width
+        held = np.array(self.watch.subjects_of(rows.devices), np.int64)
+        stirred = device[near.row] * width + near.place
+        subjects = np.sort(np.append(stirred, held[held % width < self.family.size]))
+        subjects = subjects[np.diff(subjects, prepend=-1) > 0]
+        order = np.argsort(device[span.start : span.stop], kind="stable") + span.start
+        first, end = (device[order].searchsorted(subjects // width + side) for side in (0, 1))
+        if len(span) > 1 and (len(stirred) > _MOST_TESTED or (end - first).sum() > _MOST_WALKED):
+            return None
+        alert, at = runs(first, end)
+        subject, row = subjects[alert], order[at]
+        tested = (subject * span.stop + row).searchsorted(stirred * span.stop + near.row)
+        return _Walk(subject, row, tested)
 
-    def _events(self, changes: Sequence[Change], latest: Assessment | None) -> list[Stamped]:
-        """Measurements are put in words together, for all changes that rest on one batch."""
-        events = list[Stamped]()
+    def _take(
+        self,
+        rows: Rows,
+        walk: _Walk,
+        near: Pairs | None,
+        span: range,
+        offset_s: float,
+        condition: Term | None,
+    ) -> Heard:
+        rule, truth = self.family.rule, np.nan
+        if condition and len(walk.tested):
+            inputs = self.family.inputs(rows.inputs, *near) if near else rows.inputs
+            truth = condition.evaluate(inputs)
+        tests = SequentialTests(truth, len(walk.tested), rule.settings)
+        if near:
+            tests.spread(walk.tested, len(walk.row))
+        evidence = own = tests.evidence
+        if evidence.missing.any():
+            is_excused = rows.have_status(rule.readings, AWAITED) | rows.is_unheard
+            evidence = own = evidence._replace(excused=evidence.missing & is_excused[walk.row])
+        if self.family.each:
+            own = evidence._replace(likely=np.full(len(walk.row), NO), excused=evidence.missing)
+        seen = Seen(rows, walk.row, tests.probability)
+        events, is_firing = self._advance(walk.subject, seen, own, tests.test_raising, offset_s)
+        if self.family.each:
+            events += self._doubt_devices(seen, evidence, is_firing, span, offset_s)
+        return events, tests.probability[walk.tested]
+
+    def _doubt_devices(
+        self, seen: Seen, evidence: Evidence, is_firing: Bools, span: range, offset_s: float
+    ) -> list[Stamped]:
+        """A device is in doubt while any of its places is, so a vague fix raises one `.unknown`."""
+        count, row = len(span), seen.row - span.start
+        missing, unexcused = np.zeros((2, count), np.bool_)
+        missing[row[evidence.missing]] = unexcused[row[evidence.missing & ~evidence.excused]] = True
+        likely, probability = np.full(count, NO), np.where(missing, np.nan, 0.0)
+        is_open = (evidence.likely != NO) & ~is_firing & (evidence.raises != YES) & ~missing[row]
+        np.maximum.at(likely, row[is_open], evidence.likely[is_open])
+        np.maximum.at(probability, row[is_open], seen.probability[is_open])
+        raises, clears = np.full(count, NO), np.full(count, YES)
+        whole = Evidence(raises, clears, likely, missing, missing & ~unexcused)
+        seen = Seen(seen.rows, np.arange(span.start, span.stop), probability)
+        subject = seen.rows.records.device[seen.row] * self.family.width + self.family.size
+        return self._advance(subject, seen, whole, lambda _: None, offset_s)[0]
+
+    def _advance(
+        self,
+        subject: Ints,
+        seen: Seen,
+        evidence: Evidence,
+        test: Callable[[Ints], None],
+        offset_s: float,
+    ) -> tuple[list[Stamped], Bools]:
+        progress = self.watch.advance(
+            subject, seen.rows.records, evidence, test, offset_s, seen.row
+        )
+        events = self._events(progress.changes, seen)
+        if self._standing:
+            for each in self._standing.keys() & subject.tolist():
+                del self._standing[each]
+        self._standing |= {each: (seen, step) for each, step in progress.resting.items()}
+        return events, progress.is_firing
+
+    def _events(self, changes: Sequence[Change], latest: Seen | None) -> list[Stamped]:
         grounds = [
             (latest, change.row) if change.row >= 0 else self._standing.get(change.alert, (None, 0))
             for change in changes
         ]
-        for _, group in groupby(range(len(changes)), lambda place: id(grounds[place][0])):
-            places = list(group)
-            assessment, rows = grounds[places[0]][0], [grounds[place][1] for place in places]
-            own = [changes[place] for place in places]
-            texts = self._messages(own, assessment, rows)
-            events += map(self._stamped, own, texts, [assessment] * len(own), rows)
-        return events
-
-    def _messages(
-        self, changes: Sequence[Change], assessment: Assessment | None, rows: Sequence[int]
-    ) -> list[str]:
-        names = [self._key_of(change).name for change in changes]
-        if assessment is None:
-            return [f"{name}: by the last reading before the restart" for name in names]
-        try:
-            seen = {name: batch[np.array(rows)] for name, batch in assessment.inputs.items()}
-            measured, chances = self.rule.wording.measured(seen), assessment.probability[rows]
-            return [
-                self._message(change, seen, place, measured[place], chances[place])
-                for place, change in enumerate(changes)
-            ]
-        except Exception:  # The state has changed, so the events must go out, in any words.
-            log.exception("%s: its message could not be written.", self.rule.name)
-            return names
-
-    def _message(
-        self, change: Change, seen: Batches, place: int, measured: str, chance: float
-    ) -> str:
-        rule, wording, key = self.rule, self.rule.wording, self._key_of(change)
-        if np.isnan(chance):
-            lasted = spoken_duration(rule.settings.unknown_after_s)
-            cause = f"the data has been missing or too poor to tell for {lasted}: {measured}"
-            marks = next(iter(seen.values())).marks
-            if unplaced := [zone for zone in rule.unplaced_zones if zone not in marks]:
-                cause = f"the zone {unplaced[0]} has no place yet; give it one with `mark`"
-            elif unset := [
-                n for n, each in rule.parameters.items() if np.isnan(each.of(key.device))
-            ]:
-                cause = f"the config gives {key.device} no {unset[0]}"
-            elif self._has_status(seen, STUCK)[place]:
-                cause = "a probe that used to vary keeps repeating one value, and may be stuck"
-            return f"{key.name}: {cause}"
-        if change.transition == Transition.FIRED:
-            return wording.firing(seen, place, measured, key.device, chance, change.time_s)
-        message = f"{key.name}: {wording.verdict(measured, chance)}"
-        if change.transition == Transition.BECAME_UNKNOWN:
-            needed = percentage(rule.settings.probability)
-            message += f": more likely than not, but too unsure to reach a steady {needed}"
-        return message
-
-    def _key_of(self, change: Change) -> AlertKey:
-        is_own = change.transition not in (Transition.BECAME_UNKNOWN, Transition.BECAME_KNOWN)
-        return self.key(change.alert, AlertKind.RULE if is_own else AlertKind.UNKNOWN)
-
-    def _stamped(
-        self, change: Change, message: str, assessment: Assessment | None, row: int
-    ) -> Stamped:
-        begins = change.transition in (Transition.FIRED, Transition.BECAME_UNKNOWN)
-        state: State = "firing" if begins else "resolved"
-        chance = float(assessment.probability[row]) if assessment else np.nan
-        if change.transition == Transition.HOURS_ENDED:
-            message = f"{self.rule.name}: its hours have ended"
-        instant, rank = round(change.elapsed_s * 1000), -1
-        if assessment and not change.by_clock:
-            records = assessment.records
-            instant = int(records.identity[row])
-            rank = row - int(records.clock_s.searchsorted(change.clock_s))
-        event = Event.of(
-            self._key_of(change),
-            state,
-            round(change.time_s, 6) if change.by_clock else change.time_s,
-            self.rule.settings.severity,
-            message,
-            instant,
-            None if np.isnan(chance) else round(chance, 4),
-        )
-        return Stamped(change.clock_s, rank, event)
+        return self._announcer.events(changes, grounds, self.devices)
 
 
 def endings(key: AlertKey, saved: Mapping[str, Any], time_s: float, why: str) -> Iterator[Event]:
@@ -234,4 +240,4 @@ def endings(key: AlertKey, saved: Mapping[str, Any], time_s: float, why: str) ->
     is_firing, is_unknown = saved["phase"] >= Phase.FIRING, saved["doubt"] == Doubt.UNKNOWN
     for kind in [AlertKind.RULE] * is_firing + [AlertKind.UNKNOWN] * is_unknown:
         ended = key._replace(kind=kind)
-        yield Event.of(ended, "resolved", time_s, saved["severity"], f"{ended.name}: {why}")
+        yield Event.of(ended, "resolved", time_s, saved["severity"], f"{ended.heading}: {why}")

@@ -52,11 +52,12 @@ class SavedState:
         name: str,
         fingerprint: str = ANY_FINGERPRINT,
         devices: Container[str] | None = None,
+        zones: Container[str] = ("",),
     ) -> dict[tuple[str, str], Mapping[str, Any]]:
-        """The states that still apply, by device and zone; if given, only of these `devices`."""
+        """The states that still apply, by device and zone; if given, only of these."""
         claimed = {}
         for each in self._unclaimed.pop((part, name), ()):
-            fits = each.fingerprint in (fingerprint, ANY_FINGERPRINT)
+            fits = each.fingerprint in (fingerprint, ANY_FINGERPRINT) and each.zone in zones
             if fits and each.state is not None and (devices is None or each.device in devices):
                 claimed[each.device, each.zone] = each.state
             else:

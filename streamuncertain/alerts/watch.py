@@ -1,24 +1,37 @@
 """The states of all of one rule's alerts. One that is quiet has none, and costs nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from streamuncertain.alerts import lifecycle
 from streamuncertain.alerts.lifecycle import STATE, AlertState, Change, Evidence, Timing
 from streamuncertain.alerts.schedule import Schedule
-from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.pipeline.batch import Records, Table
 
 _FIRST_ALLOWANCE = 8
 _QUIET = AlertState()
 
 
-class Watch:
-    """Alerts are told apart by a number, their subject: for most rules, the device's index."""
+class Progress(NamedTuple):
+    """What some steps brought about."""
 
-    def __init__(self, timing: Timing, during: Schedule | None = None) -> None:
+    changes: list[Change]
+    """Each has a subject as its `alert`, and a step as its `row`."""
+    resting: dict[int, int]
+    """The step on which each running timer now rests, by subject."""
+    is_firing: Bools
+    """After each step."""
+
+
+class Watch:
+    """Alerts are told apart by a number, their subject: `device * width + place`."""
+
+    def __init__(self, timing: Timing, during: Schedule | None = None, width: int = 1) -> None:
         self._timing, self._during, self._offset_s = timing, during, 0.0
+        self._width, self._of_device = width, dict[int, set[int]]()
         self.states: dict[int, AlertState] = {}
         self._timed: set[int] = set()
         self._next_due_s = np.inf
@@ -32,8 +45,9 @@ class Watch:
         evidence: Evidence,
         test: Callable[[Ints], None],
         offset_s: float = 0.0,
-    ) -> tuple[list[Change], dict[int, int]]:
-        """The changes, with a subject as their `alert`; and the row on which each timer now rests.
+        row: Ints | None = None,
+    ) -> Progress:
+        """Take a step for each `subject`, through that `row` of the records or else the next.
 
         `test` fills in `evidence.raises` for some rows. Only rows met while not firing need it,
         and which those are depends on its results. So walk through the batch, test a few rows
@@ -46,12 +60,13 @@ class Watch:
         else:
             stirred.update(self.states.keys() & subject.tolist())
         if not stirred or not len(rows := np.flatnonzero(np.isin(subject, list(stirred)))):
-            return [], {}
+            return Progress([], {}, np.zeros(len(subject), np.bool_))
+        records = records if row is None else records[row]
         subjects, alert = np.unique(subject[rows], return_inverse=True)
         before, allowance = self._table(subjects.tolist()), _FIRST_ALLOWANCE
         timing = self._timing_of(before, records.time_s[rows], offset_s)
         while True:
-            after, changes, wanted = lifecycle.advance(
+            after, changes, wanted, is_firing = lifecycle.advance(
                 before, timing, alert, rows, records, offset_s, evidence, allowance
             )
             if not len(wanted):
@@ -62,7 +77,7 @@ class Watch:
         latest[alert] = rows
         is_timed = after["due_s"] < np.inf
         resting = dict(zip(subjects[is_timed].tolist(), latest[is_timed].tolist(), strict=True))
-        return self._keep(subjects.tolist(), after, changes), resting
+        return Progress(self._keep(subjects.tolist(), after, changes), resting, is_firing)
 
     def expire(self, until_s: float, offset_s: float = 0.0) -> list[Change]:
         """End the timers that run out before `until_s`, with no record."""
@@ -77,6 +92,15 @@ class Watch:
         self._next_due_s = min((self.states[each].due_s for each in self._timed), default=np.inf)
         return changes
 
+    def concerns(self, devices: set[int]) -> bool:
+        """Whether any of these devices has an alert that is not quiet."""
+        return not self._of_device.keys().isdisjoint(devices)
+
+    def subjects_of(self, devices: Collection[int]) -> list[int]:
+        return [
+            each for device in self._of_device.keys() & devices for each in self._of_device[device]
+        ]
+
     def is_timed(self, subject: int) -> bool:
         return subject in self._timed
 
@@ -84,8 +108,13 @@ class Watch:
         before = self.states.pop(subject, _QUIET)
         if state.phase or state.doubt or state.elapsed_s < state.wary_until_s:
             self.states[subject] = state
+            self._of_device.setdefault(subject // self._width, set()).add(subject)
         elif before is _QUIET:
             return
+        else:
+            (own := self._of_device[subject // self._width]).remove(subject)
+            if not own:
+                del self._of_device[subject // self._width]
         (self._timed.add if state.due_s < np.inf else self._timed.discard)(subject)
         self._next_due_s = min(self._next_due_s, state.due_s)
         self._touched.add(subject)

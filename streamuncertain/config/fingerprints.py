@@ -57,7 +57,8 @@ class Grounds:
             condition.variables,
             [(node.word, repr(node.quantity), len(node.operands)) for node in nodes],
             (alert.probability, alert.clear_below, alert.for_s),
-            [self._written["zones", name] for name in condition.zones],
+            # Named places go by their names, so adding one to the file ends no other's visit.
+            [name == alert.each or self._written["zones", name] for name in condition.zones],
             *filter(None, [alert.during]),
         )
 

@@ -184,6 +184,12 @@ class _Loader:
                 condition = self._condition(data["when"])
         if not alert or not condition:
             return None
+        if alert.each is not None and alert.each not in condition.zones:
+            remedy = f"For example: when: inside(vans.position, {alert.each})"
+            if alert.each not in self._zones:
+                remedy = did_you_mean(alert.each, self._zones)
+            document.complain((*keys, "each"), "must be a zone that `when` names.", remedy)
+            return None
         for variable in condition.optional:
             if isinstance(variable.kind, Number) and (why := variable.kind.always_absent):
                 log.warning("%s can never fire on %s, since %s.", name, variable.text, why)
@@ -192,9 +198,9 @@ class _Loader:
                 set[str]().union(*(self._streams[s].sources for s in condition.streams))
             )
             wording = Wording(
-                name, condition, alert.message, self._scope, sources, self._document.time_zone
+                condition, alert.message, self._scope, sources, self._document.time_zone, alert.each
             )
-            unplaced = [zone for zone in condition.zones if not self._zones[zone].outline()]
+            unplaced = [zone for zone in condition.zones if not self._zones[zone].placed]
             behind = self._grounds.behind(condition.variables)
             readings = [variable for variable in behind if variable[0] in self._sources]
             stages = sorted({stream for stream, _ in behind} & self._stages.keys())

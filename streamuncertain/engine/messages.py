@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from streamuncertain.alerts.event import Event, Stamped
-from streamuncertain.alerts.rule_watch import Assessment
+from streamuncertain.alerts.rows import Assessment
 from streamuncertain.alerts.saved import Saved
 from streamuncertain.delivery.outcome import Outcome
 from streamuncertain.engine.commands import Command, Reply

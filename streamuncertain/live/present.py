@@ -14,7 +14,7 @@ import trio
 
 from streamuncertain.alerts.event import PIPELINE, AlertKey, AlertKind
 from streamuncertain.alerts.lifecycle import Doubt, Phase
-from streamuncertain.alerts.rule_watch import Assessment
+from streamuncertain.alerts.rows import Assessment
 from streamuncertain.alerts.saved import Saved
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, Delivery

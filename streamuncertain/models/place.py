@@ -52,7 +52,7 @@ class Place:
         # The meridians converge. Unturned, the two axes stay independent, so that a distance has
         # the density of Rice, and takes a prior without rejection.
         turn = (out - np.radians(back_deg)) % (2 * math.pi) - math.pi
-        if np.any(abs(turn) > _NEGLIGIBLE_TURN):
+        if np.any(turn := np.where(abs(turn) > _NEGLIGIBLE_TURN, turn, 0.0)):
             cos, sin = np.cos(turn), np.sin(turn)
             east_m, north_m = east_m * cos + north_m * sin, north_m * cos - east_m * sin
         return (

@@ -36,7 +36,8 @@ def _measured_in(dimension: units.Dimension) -> Number:
 def _is_direction(term: Term) -> bool:
     """Whether it is a variable that goes round the compass, unlike an angle of heel."""
     is_named_so = term.text.endswith(("course", "heading", "bearing", "direction"))
-    return bool(term.stream) and is_named_so and term.unit.dimension == units.ANGLE
+    is_variable = bool(term.stream) and is_named_so and term.unit.dimension == units.ANGLE
+    return is_variable or term.is_direction
 
 
 def _turned(direction_deg: Floats, angle_deg: Floats) -> Floats:

@@ -19,7 +19,7 @@ from streamuncertain.rules import terms
 from streamuncertain.rules.arithmetic import ARITHMETIC, common_unit
 from streamuncertain.rules.given import conditioned
 from streamuncertain.rules.syntax import COMPARISONS, Node, parse
-from streamuncertain.rules.terms import Batches, Term, combine, lift
+from streamuncertain.rules.terms import Batches, Term, Vicinity, combine, lift
 
 _CELSIUS = units.si_unit(units.TEMPERATURE)
 _METRES = Number(units.si_unit(units.LENGTH))
@@ -28,7 +28,7 @@ _LOGIC: dict[str, Callable[..., Floats]] = {
     "or": terms.either,
     "not": terms.opposite,
 }
-_GEOMETRY = ("inside", "outside", "distance")
+_GEOMETRY = ("inside", "outside", "distance", "bearing")
 _RELATIONS = {
     ">": terms.over,
     "<": terms.under,
@@ -49,6 +49,8 @@ class Measure:
     term: Term
     wording: str
     unit: units.Unit | None = None
+    name: str = ""
+    """What an event's `values` call it."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Expression:
     """The variables in it that may normally have no value, such as a speed limit."""
     evidence: Sequence[Term]
     """The condition of each `given` in it."""
+    vicinity: Vicinity | None
+    """Where alone it can hold, if it is a condition on being in or near one zone."""
 
     @property
     def kind(self) -> Kind:
@@ -95,6 +99,7 @@ def compile_expression(text: str, scope: Scope) -> Expression:
     tree, compiler = parse(text), _Compiler(scope)
     scale = _temperature_scale(tree, strict=False)
     term = compiler.term(tree, scale)
+    vicinity = term.vicinity if isinstance(term.kind, Condition) else None
     if isinstance(term.kind, Number) and term.unit.dimension == units.TEMPERATURE:
         is_level = np.isclose(term.levels, 1) or term.constant is not None
         term = replace(term, kind=replace(term.kind, is_difference=not is_level))
@@ -117,6 +122,7 @@ def compile_expression(text: str, scope: Scope) -> Expression:
         compiler.claim if is_simple else "likely",
         compiler.optional,
         compiler.evidence,
+        vicinity,
     )
 
 
@@ -137,7 +143,7 @@ class _Compiler:
         if node.quantity:
             return terms.constant(node.text, Number(node.quantity.unit), node.quantity.difference)
         if node.form == "name":
-            return self._variable(node.word, scale)
+            return self._variable(node, scale)
         if node.form == "text":
             remedy = f"Compare a category with it: car.road == {node.text}"
             raise InputError(f"the text {node.text} cannot be used here.", remedy)
@@ -147,17 +153,20 @@ class _Compiler:
             return self._geometry(node)
         if node.word == "given":
             return self._given(node, scale)
+        if node.word == "ahead":  # The parser has put forecasts in place of its variables.
+            return replace(self.term(node.operands[0], scale), text=node.text)
         if node.word == "raw":
             return self._raw(node, scale)
         if node.word not in ARITHMETIC | _LOGIC:
-            functions = [*filter(str.isidentifier, ARITHMETIC), *_GEOMETRY, "given", "raw"]
+            functions = [*filter(str.isidentifier, ARITHMETIC), *_GEOMETRY, "ahead", "given", "raw"]
             raise InputError(
                 f"there is no function {node.word}.", did_you_mean(node.word, functions)
             )
         operands = [self.term(operand, scale) for operand in node.operands]
         if node.word in _LOGIC:
             conditions = (operand.expect(Condition, "a condition") for operand in operands)
-            return combine(node.text, Condition(), _LOGIC[node.word], *conditions)
+            term = combine(node.text, Condition(), _LOGIC[node.word], *conditions)
+            return replace(term, vicinity=_vicinity_of(node.word, operands))
         try:
             inspect.signature(ARITHMETIC[node.word]).bind(node.text, *operands)
         except TypeError:
@@ -165,25 +174,19 @@ class _Compiler:
             raise InputError(f"`{node.text}` gives {node.word} too {amount} values.") from None
         return ARITHMETIC[node.word](node.text, *operands)
 
-    def _variable(self, name: str, scale: units.Unit, is_raw: bool = False) -> Term:
-        streams = self._scope.streams
-        stream, _, variable = name.partition(".")
-        if variable not in streams.get(stream, ()):
-            known = [f"{each}.{member}" for each in streams for member in streams[each]]
-            if stream in streams:
-                known = [each for each in known if each.startswith(f"{stream}.")]
-            raise InputError(f"there is no variable {name}.", did_you_mean(name, known))
-        kind = streams[stream][variable]
+    def _variable(self, node: Node, scale: units.Unit, is_raw: bool = False) -> Term:
+        stream, _, variable = node.word.partition(".")
+        name, kind = node.text, kind_of(node.word, self._scope)
         term = Term(name, kind, lambda batches: batches[stream].values[variable], stream=stream)
         if is_raw:
             term = replace(
                 term, text=f"raw({name})", evaluate=partial(_reading, stream, variable, kind)
             )
         if isinstance(kind, Condition) and not kind.grounds:
-            self.measures.append(Measure(term, f"{name} {{}}"))
+            self.measures.append(Measure(term, f"{name} {{}}", name=name))
         for ground, wording in kind.grounds if isinstance(kind, Condition) else ():
-            number = self._variable(f"{stream}.{ground}", scale)
-            self.measures.append(Measure(number, wording, number.unit))
+            number = self._variable(parse(f"{stream}.{ground}"), scale)
+            self.measures.append(Measure(number, wording, number.unit, number.text))
         if not isinstance(kind, Number):
             return term
         if kind.absent:
@@ -195,7 +198,7 @@ class _Compiler:
 
     def _raw(self, node: Node, scale: units.Unit) -> Term:
         name = node.operands[0].word if [each.form for each in node.operands] == ["name"] else ""
-        term = self._variable(name, scale, is_raw=True) if name else None
+        term = self._variable(node.operands[0], scale, is_raw=True) if name else None
         if not term or name.partition(".")[0] not in self._scope.sources:
             remedy = "For example: raw(freezer.temperature)"
             raise InputError(f"`{node.text}` needs one variable of a source.", remedy)
@@ -223,12 +226,16 @@ class _Compiler:
         for side, operand in ((left, first), (right, second)):
             if side.constant is None:
                 between = " " if operand.form == "name" else " = "
-                self.measures.append(Measure(side, f"{side.text}{between}{{}}", unit))
+                self.measures.append(Measure(side, f"{side.text}{between}{{}}", unit, side.text))
         relation = _RELATIONS[node.word]
         if left.constant is None:
             word = {"==": "equal to", "!=": "other than"}.get(node.word, relation.__name__)
             self.claim = f"{word.replace('_', ' ')} {right.text}"
-        return combine(node.text, Condition(), relation, left, right)
+        term = combine(node.text, Condition(), relation, left, right)
+        less, more = (left, right) if node.word in ("<", "<=") else (right, left)
+        if less.vicinity and more.constant is not None and node.word not in ("==", "!="):
+            return replace(term, vicinity=less.vicinity._replace(margin_m=max(more.constant, 0.0)))
+        return term
 
     def _match(self, node: Node, subject: Node, label: Node) -> Term:
         category = self.term(subject, _CELSIUS).expect(Label, "a category")
@@ -239,7 +246,7 @@ class _Compiler:
             raise InputError(
                 f"{subject.text} is never {label.text}.", did_you_mean(label.word, labels)
             )
-        self.measures.append(Measure(category, f"{subject.text} {{}}"))
+        self.measures.append(Measure(category, f"{subject.text} {{}}", name=subject.text))
         found: list[Any] = [None, -2]
 
         def evaluate(batches: Batches) -> Uncertain | float:
@@ -266,7 +273,29 @@ class _Compiler:
 
         return Term(node.text, value.kind, evaluate, levels=value.levels)
 
+    def _between(self, node: Node) -> Term:
+        """The distance or bearing from one position to another."""
+        from streamuncertain.models import place  # It imports pyproj, which takes a while.
+
+        ends = [self.term(each, _CELSIUS).expect(Place, "a position") for each in node.operands]
+        is_bearing = node.word == "bearing"
+
+        def evaluate(batches: Batches) -> Uncertain:
+            positions = (end.evaluate(batches) for end in ends)
+            start, end = (place.Place(p.lat, p.lon, p.east_m, p.north_m) for p in positions)
+            return start.bearing(end) if is_bearing else start.distance(end)
+
+        kind = Number(units.si_unit(units.ANGLE)) if is_bearing else _METRES
+        return Term(node.text, kind, evaluate, is_direction=is_bearing)
+
     def _geometry(self, node: Node) -> Term:
+        last = node.operands[-1]
+        is_position = last.form == "call" or (last.form == "name" and "." in last.word)
+        if node.word in ("distance", "bearing") and len(node.operands) == 2 and is_position:
+            return self._between(node)
+        if node.word == "bearing":
+            remedy = "For example: bearing(boat.position, tender.position)"
+            raise InputError(f"`{node.text}` needs two positions.", remedy)
         if len(node.operands) != 2 or node.operands[1].form not in ("name", "text"):
             remedy = f"For example: {node.word}(gps.position, harbour)"
             raise InputError(f"`{node.text}` needs a position and a zone.", remedy)
@@ -284,19 +313,38 @@ class _Compiler:
             truth = zone(batches).contains(place.evaluate(batches))
             return truth if isinstance(truth, Uncertain) else float(truth)
 
+        vicinity = Vicinity(name, (place,)) if configured.placed else None
         distance = Term(node.text, _METRES, lambda b: zone(b).distance(place.evaluate(b)))
         if node.word == "distance":
-            return distance
+            return replace(distance, vicinity=vicinity)
         of_zone = f" of {name}" * (len(set(self.zones)) > 1)
         wording = f"{{}} from {configured.measured_from}{of_zone}"
-        self.measures.append(Measure(distance, wording, _METRES.unit))
+        called = f"distance({place.text}, {name})"
+        self.measures.append(Measure(distance, wording, _METRES.unit, called))
         self.claim = node.word
-        inside = Term(node.text, Condition(), contains)
+        inside = Term(node.text, Condition(), contains, vicinity=vicinity)
         return (
             inside
             if node.word == "inside"
             else combine(node.text, inside.kind, terms.opposite, inside)
         )
+
+
+def kind_of(name: str, scope: Scope) -> Kind:
+    """Of the variable `stream.variable`."""
+    streams = scope.streams
+    stream, _, variable = name.partition(".")
+    if variable not in streams.get(stream, ()):
+        known = [f"{each}.{member}" for each in streams for member in streams[each]]
+        if stream in streams:
+            known = [each for each in known if each.startswith(f"{stream}.")]
+        raise InputError(f"there is no variable {name}.", did_you_mean(name, known))
+    return streams[stream][variable]
+
+
+def _vicinity_of(operator: str, operands: Sequence[Term]) -> Vicinity | None:
+    first, last = operands[0].vicinity, operands[-1].vicinity
+    return {"and": first or last, "or": first and first.union(last)}.get(operator)
 
 
 def _reading(source: str, variable: str, kind: Kind, batches: Batches) -> Value:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from streamuncertain.errors import InputError
 
 LONGEST_RULE = 20_000
 DEEPEST_RULE = 100
+FARTHEST_AHEAD_S = 365 * 86_400
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BINDING = {"or": 1, "and": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
@@ -48,6 +49,21 @@ class Node:
         yield self
         for operand in self.operands:
             yield from operand.walk()
+
+
+class ForecastName(NamedTuple):
+    """Names the stage that forecasts a variable for `ahead`, as no user could name one."""
+
+    variable: str
+    horizon_s: int
+
+    def __str__(self) -> str:
+        return f"{self.variable.replace('.', '-')}-in-{self.horizon_s}s"
+
+    @classmethod
+    def of(cls, stage: str) -> "ForecastName | None":
+        found = re.fullmatch(r"([\w-]+)-in-(\d+)s", stage)  # tank-level-in-7200s
+        return found and cls(found[1].replace("-", "."), int(found[2]))
 
 
 class _Token(NamedTuple):
@@ -146,7 +162,8 @@ class _Parser:
         while self._take(","):
             arguments.append(self.expression(0, depth + 1))
         self.expect(")", "a comma or a closing bracket")
-        return self._call(token.word.lower(), token.start, *arguments)
+        call = self._call(token.word.lower(), token.start, *arguments)
+        return _with_forecasts(call) if call.word == "ahead" else call
 
     def _call(self, word: str, start: int, *operands: Node) -> Node:
         depth = 1 + max(operand.depth for operand in operands)
@@ -169,6 +186,27 @@ class _Parser:
             remedy = "Close the bracket. Between { }, quote a rule that holds a comma."
         where = f"after `{before}`" if before else "at the start"
         return InputError(f"expected {wanted} {where}, but found {found}.", remedy)
+
+
+def _with_forecasts(call: Node) -> Node:
+    """`ahead(x, duration)`, with each variable in `x` replaced by its forecast."""
+    value, horizon = call.operands[0], call.operands[-1].quantity
+    if len(call.operands) != 2 or not horizon or horizon.unit.dimension != units.TIME:
+        remedy = "For example: ahead(tank.level, 2 h)"
+        raise InputError(f"`{call.text}` needs a value and a duration.", remedy)
+    if not 1 <= horizon.difference <= FARTHEST_AHEAD_S:
+        raise InputError(f"`{call.text}` must look from 1 s to 365 d ahead.")
+    if inner := {node.word for node in value.walk() if node.form == "call"} & {"ahead", "raw"}:
+        raise InputError(f"`{call.text}` cannot have {inner.pop()} inside it.")
+
+    def forecast(node: Node) -> Node:
+        if node.form == "name" and "." in node.word:
+            stage = ForecastName(node.word, round(horizon.difference))
+            text = f"ahead({node.text}, {call.operands[1].text})"
+            return replace(node, word=f"{stage}.forecast", text=text)
+        return replace(node, operands=tuple(map(forecast, node.operands)))
+
+    return replace(call, operands=(forecast(value), call.operands[1]))
 
 
 def _check_depth(depth: int) -> None:

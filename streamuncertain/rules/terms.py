@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,20 @@ from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.values import Condition, Kind, Label, Number, Place
 
 Batches = Mapping[str, Batch]
+
+
+class Vicinity(NamedTuple):
+    """Where any of some positions is in a zone, or within a margin of it."""
+
+    zone: str
+    positions: tuple["Term", ...]
+    margin_m: float = 0.0
+
+    def union(self, other: "Vicinity | None") -> "Vicinity | None":
+        if not other or other.zone != self.zone:
+            return None
+        positions = {each.text: each for each in (*self.positions, *other.positions)}
+        return Vicinity(self.zone, tuple(positions.values()), max(self.margin_m, other.margin_m))
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,9 @@ class Term:
     """How many points on a temperature scale it sums: 1 for a reading, 0 for a difference."""
     stream: str = ""
     """The source or stage, if it is just one of their variables."""
+    is_direction: bool = False
+    vicinity: "Vicinity | None" = None
+    """A condition is false outside it. Of a distance, it is what that is measured between."""
 
     @property
     def unit(self) -> units.Unit:

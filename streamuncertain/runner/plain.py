@@ -1,9 +1,12 @@
 """What the same rules would have raised with every reading taken as a fact, for comparison."""
 
+import numpy as np
+
 from streamuncertain.alerts.event import AlertKind, Event
-from streamuncertain.alerts.rule_watch import RuleWatch
+from streamuncertain.alerts.rows import Rows
 from streamuncertain.config.plan import Plan
 from streamuncertain.engine.messages import Judgement
+from streamuncertain.engine.rules import Rules
 from streamuncertain.runner.facts import Facts
 
 
@@ -12,19 +15,19 @@ class PlainThresholds:
 
     def __init__(self, plan: Plan) -> None:
         self._facts = Facts(plan, or_estimates=True)
-        self._watches = {name: RuleWatch(rule) for name, rule in plan.rules.items()}
+        self._plan, self._rules = plan, Rules(plan)
         self.events: list[Event] = []
 
     def __call__(self, judgement: Judgement) -> None:
-        arrivals, stamped, ended = judgement.frame.arrivals, [], list[Event]()
+        arrivals, aligned = judgement.frame.arrivals, {}
         self._facts.take(judgement.frame)
-        for name, watch in self._watches.items():
-            if seen := judgement.assessments.get(name):
-                inputs = self._facts.inputs_of(name)
-                truth = watch.rule.condition.term.evaluate(inputs)
-                stamped += watch.hear(truth, seen.records, inputs, offset_s=arrivals.offset_s)[0]
-            stamped += watch.expire(arrivals.watermark_s, arrivals.offset_s)
-            if name in judgement.disarmed:
-                ended += watch.end(arrivals.wall_s, "disarmed")
-        events = [*(each.event for each in sorted(stamped, key=lambda each: each[:2])), *ended]
+        for name, seen in judgement.assessments.items():
+            if (streams := tuple(self._plan.rules[name].condition.streams)) not in aligned:
+                is_unheard = np.zeros(len(seen.records), np.bool_)
+                aligned[streams] = Rows(seen.records, self._facts.inputs_of(name), is_unheard)
+        stamped = self._rules.hear(aligned, arrivals.offset_s, {})[0]
+        stamped += self._rules.expire(arrivals.watermark_s, arrivals.offset_s)
+        events = [each.event for each in sorted(stamped, key=lambda each: each[:2])]
+        self._rules.disarm(judgement.disarmed)
+        events += self._rules.end(sorted(judgement.disarmed), arrivals.wall_s, "disarmed")
         self.events += (event for event in events if event.key.kind == AlertKind.RULE)

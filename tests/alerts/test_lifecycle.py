@@ -81,7 +81,7 @@ def test_it_agrees_with_a_plain_reference_however_it_is_batched(spells, for_s, k
         def test(wanted, lazy=lazy, rows=rows):
             lazy[wanted] = raises[rows[wanted]]
 
-        found, _ = watch.advance(records.device[rows], records[rows], evidence, test)
+        found, *_ = watch.advance(records.device[rows], records[rows], evidence, test)
         found += watch.expire(times[rows[-1]])
         changes += [(change.time_s, change.transition) for change in found]
 
@@ -184,7 +184,7 @@ def test_a_long_blind_spell_is_no_part_of_a_run_of_good_readings(tmp_path):
 
 
 def test_an_alert_goes_out_even_if_its_message_fails(tmp_path, monkeypatch):
-    monkeypatch.setattr(Wording, "measured", lambda *_: 1 / 0)
+    monkeypatch.setattr(Wording, "show", lambda *_: 1 / 0)
     assert story(probe(tmp_path), log(tmp_path, (0, 20, -9))) == [(0, "warm", "firing")]
 
 

@@ -166,7 +166,7 @@ def test_json_output_and_trace_have_the_stated_shape(tmp_path):
     result = cli("replay", config, WALK, "--format", "json", "--trace", tmp_path / "t")
     event = json.loads(result.stdout.splitlines()[0])
     keys = ["id", "time", "alert", "state", "severity", "probability", "device", "message"]
-    assert list(event) == keys
+    assert list(event) == [*keys, "position", "values"]
     assert cli("replay", config, WALK, "--format", "json", "--speed", 5000).stdout == result.stdout
 
     rows = list(csv.DictReader((tmp_path / "t" / "walker.csv").read_text().splitlines()))

@@ -25,7 +25,17 @@ ATTEMPTS = 3
 """A script may fail on one kind of event for ever, and must not hold back the next alarm."""
 
 _TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
-_FIELDS = ("id", "time", "alert", "state", "severity", "probability", "device", "message")
+_FIELDS: tuple[str, ...] = (
+    "id",
+    "time",
+    "alert",
+    "state",
+    "severity",
+    "probability",
+    "device",
+    "message",
+)
+_FIELDS += ("zone", "lat", "lon")
 _PLACEHOLDERS = {f"{{{name}}}": name for name in _FIELDS}
 _SHELL = re.compile(r"(ba|da|a|k|z|fi)?sh")  # bash
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c")  # -ec
@@ -76,7 +86,7 @@ class Command(Sink):
     async def _send(self, event: Event) -> None:
         fields = {
             name: printable("" if value is None else str(value))
-            for name, value in event.as_json().items()
+            for name, value in event.as_cells().items()
         }
         program, *arguments = (word.get_secret_value() for word in self.command)
         arguments = [

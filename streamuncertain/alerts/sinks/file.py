@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from typing import BinaryIO
 
 from pydantic import Field
 
@@ -13,6 +14,8 @@ from streamuncertain.alerts.sinks.sink import Send, Sink, json_bytes
 from streamuncertain.errors import InputError
 from streamuncertain.settings import LocalPath
 from streamuncertain.spreadsheet import inert
+
+_LONGEST_HEADER = 1000
 
 
 class File(Sink):
@@ -38,12 +41,20 @@ class File(Sink):
                 if file.read(1) != b"\n":  # A crash or a full disk cut the last line short.
                     file.write(b"\n")
             if self.path.suffix.lower() == ".csv":
-                columns = event.as_json()
-                file.write(_csv_row(columns) * is_empty + _csv_row(columns.values()))
+                cells = event.as_cells()
+                names = _header_of(file) or list(cells)
+                file.write(_csv_row(names) * is_empty + _csv_row(map(cells.get, names)))
             else:
                 file.write(json_bytes(event) + b"\n")
             file.flush()
             os.fsync(file)
+
+
+def _header_of(file: BinaryIO) -> list[str] | None:
+    """A file that an earlier release began has fewer columns, and keeps to them."""
+    file.seek(0)
+    names = file.readline(_LONGEST_HEADER).decode("utf-8-sig", "replace").strip().split(",")
+    return names if "message" in names else None
 
 
 def _csv_row(cells: Iterable[object]) -> bytes:

@@ -40,6 +40,10 @@ class Circle:
     def placed(self) -> bool:
         return self.lat is not None
 
+    @property
+    def names(self) -> Sequence[str]:
+        return [self.name]
+
     def centred(self, lat: float, lon: float, r50_m: float, r95_m: float) -> "Circle":
         return replace(self, lat=lat, lon=lon, centre_r50_m=r50_m, centre_r95_m=r95_m)
 
@@ -48,15 +52,15 @@ class Circle:
         return Circles(zones)
 
     def contains(self, position: Position) -> Uncertain | bool:
-        return self._alone.contains(position, only_place(position))
+        return self.named_places.contains(position, only_place(position))
 
     def distance(self, position: Position) -> Uncertain:
-        return self._alone.distance(position, only_place(position))
+        return self.named_places.distance(position, only_place(position))
 
     def outline(self) -> dict[str, Any] | None:
         if not self.placed:
             return None
-        centre = self._alone.centres
+        centre = self.named_places.centres
         turn, (east, north) = np.arange(73) % 72 * np.pi / 36, centre.steps()
         angle = self.radius_m * float(np.linalg.norm(east))
         way_m = (east * np.cos(turn) + north * np.sin(turn)) * self.radius_m
@@ -80,7 +84,7 @@ class Circle:
         return math.log(max(self.centre_r95_m / self.centre_r50_m, 1.001)) / _Z95
 
     @cached_property
-    def _alone(self) -> "Circles":
+    def named_places(self) -> "Circles":
         return Circles([self])
 
 

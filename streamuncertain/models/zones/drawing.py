@@ -72,7 +72,9 @@ class Drawing:
         middles = np.minimum.reduceat(up, starts, axis=1) + np.maximum.reduceat(up, starts, axis=1)
         farthest = np.minimum.reduceat(dot(up, middles[:, polygon]), starts)
         if (too_large := farthest <= np.cos(WIDEST_M / MEAN_RADIUS_M) * length(middles)).any():
-            remedy = f"Split it into parts that reach under {WIDEST_M // 1000:,} km from their middle."
+            remedy = (
+                f"Split it into parts that reach under {WIDEST_M // 1000:,} km from their middle."
+            )
             raise InputError(f"{owners[too_large.argmax()].label} is too large.", remedy)
 
         centres = self._centres(middles)

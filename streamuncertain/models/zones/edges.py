@@ -1,4 +1,4 @@
-"""Finds the nearest point on the edges of flat shapes. shapely would make a geometry of each draw."""
+"""Finds the nearest point on flat shapes' edges. shapely would make a geometry of each draw."""
 
 from typing import Any
 

@@ -30,7 +30,8 @@ def region_from(document: Any, width_m: float | None = None, name: str = "") -> 
         properties = {key.lower(): value for key, value in feature.properties.items()}
         title = _title(properties.get("name"), properties.get("title"), feature.id)
         label = f"feature {feature.number}" + (f" ({title!r})" if title else "")
-        place_name = f"{name} {feature.number}" if title is None else str(title)
+        unnamed = f"{name} {feature.number}" if "features" in document else name
+        place_name = unnamed if title is None else str(title)
         try:
             for kind, part in feature.shapes:
                 label = f"the {kind}" if "coordinates" in document else label

@@ -48,7 +48,7 @@ class SpatialIndex:
 
 @compiled
 def _search(tree: Floats, queries: Floats, found: Ints, stack: Ints) -> int:
-    """Counts the leaves whose boxes overlap each query's, and notes as many as there is room for."""
+    """Counts the leaves whose boxes overlap each query's, and notes those that have room."""
     count, leaves = 0, len(tree) // 2
     for row in range(len(queries)):
         x, y, z, within = queries[row, 0], queries[row, 1], queries[row, 2], queries[row, 3]

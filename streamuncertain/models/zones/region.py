@@ -79,8 +79,9 @@ class Regions:
             return known(settled)
 
         # Where a place spans several charts, a fix may be near more than one of its sheets.
-        row, sheet, held, clear_m = (each[is_doubtful] for each in (row, sheet, held, clear_m))
-        surveys = np.column_stack([sheet, held, clear_m**2, self._frames(position, row, sheet)])
+        row, sheet = row[is_doubtful], sheet[is_doubtful]
+        frames = self._frames(position, row, sheet)
+        surveys = np.column_stack([sheet, held[is_doubtful], clear_m[is_doubtful] ** 2, frames])
         nth, answers = np.arange(len(row)) - row.searchsorted(row), []
         for layer in range(nth.max() + 1):
             table = np.zeros((len(settled), surveys.shape[1]))
@@ -137,9 +138,14 @@ class Regions:
         strays = east_m**2 + north_m**2 >= table[:, _CLEAR_M2, None]
         answer = np.repeat(table[:, _HELD, None], strays.shape[1], axis=1)
         if len(cells := np.flatnonzero(strays)):
-            east_m, north_m = (np.broadcast_to(m, strays.shape).take(cells) for m in (east_m, north_m))
+            east_m, north_m = (
+                np.broadcast_to(m, strays.shape).take(cells) for m in (east_m, north_m)
+            )
             sheet, _, _, x, y, *ways = table.T.take(cells // strays.shape[1], axis=1)
-            x, y = x + ways[0] * east_m + ways[2] * north_m, y + ways[1] * east_m + ways[3] * north_m
+            x, y = (
+                x + ways[0] * east_m + ways[2] * north_m,
+                y + ways[1] * east_m + ways[3] * north_m,
+            )
             answer.put(cells, self.sheets.holds(sheet.astype(np.int64), x, y))
         return np.maximum(answer, settled)
 

@@ -65,7 +65,7 @@ class Pieces(NamedTuple):
 class Sheets:
     """A sheet is the union of one place's pieces on one chart. They are numbered in order of place.
 
-    Points are given by their `up` vectors, each with the number of the sheet that it is asked about.
+    Points are given by their `up` vectors, each with the number of its sheet.
     """
 
     def __init__(self, pieces: Pieces) -> None:

@@ -44,6 +44,14 @@ class Zone(Protocol):
     def placed(self) -> bool:
         """False for a circle that is waiting for its `mark`."""
 
+    @property
+    def names(self) -> Sequence[str]:
+        """Those of the places that make it up: a file's features, or else its own."""
+
+    @property
+    def named_places(self) -> Places:
+        """Numbered as `names` are."""
+
     @staticmethod
     def together(zones: Sequence[Any]) -> Places:
         """Zones of this same type, numbered in order."""

@@ -244,10 +244,14 @@ def test_circles_need_no_geometry_library():
 def test_the_nearest_edge_is_that_which_shapely_finds(discs):
     rng = np.random.default_rng(discs)
     centres = shapely.points(rng.uniform(-100, 100, (discs, 2)))
-    shapes = np.array([centres[0].buffer(5), shapely.union_all(shapely.buffer(centres, rng.uniform(1, 9, discs)))])
+    shapes = np.array(
+        [centres[0].buffer(5), shapely.union_all(shapely.buffer(centres, rng.uniform(1, 9, discs)))]
+    )
     places, shape = rng.uniform(-150, 150, (500, 2)), rng.integers(2, size=500)
     found = np.hypot(*(Edges(shapes).nearest(shape, places) - places).T)
-    assert found == pytest.approx(shapely.distance(shapely.boundary(shapes)[shape], shapely.points(places)))
+    assert found == pytest.approx(
+        shapely.distance(shapely.boundary(shapes)[shape], shapely.points(places))
+    )
 
 
 def test_a_wide_fix_is_too_poor_for_a_lane_but_not_for_the_depot_that_it_joins():
