@@ -141,6 +141,8 @@ class Network(Structure):
 
     def _distinct(self, names: Sequence[str]) -> Scope:
         places = tuple(map(self.place, [names] if isinstance(names, str) else names))
+        if not places:
+            raise InputError("no node is named.", "Name at least one.")
         if len(set(places)) < len(places):
             raise InputError("a node is named twice.", "Remove one.")
         return places

@@ -37,10 +37,20 @@ _Line = tuple[str, str, Mapping[str, object]]
     metavar="NAME=VALUE",
     help="A network's evidence, or a program's start state. Repeat it for each name.",
 )
+@click.option("--joint", is_flag=True, help="Give each combination of the NODEs' states.")
+@click.option(
+    "--most-probable", is_flag=True, help="Give the likeliest combination of the NODEs' states."
+)
 @click.option("--program", is_flag=True, help="Print the network's rejection sampler in pGCL.")
 @format_option
 def command(
-    file: Path, questions: Sequence[str], given: Sequence[str], program: bool, output_format: str
+    file: Path,
+    questions: Sequence[str],
+    given: Sequence[str],
+    joint: bool,
+    most_probable: bool,
+    program: bool,
+    output_format: str,
 ) -> None:
     """Solve a Bayesian network (.bif or .yaml) or a pGCL program (.pgcl) exactly.
 
@@ -55,15 +65,16 @@ def command(
     sys.set_int_max_str_digits(0)  # The solver has its own limit on the length of fractions.
     values = _pairs(given)
     if format_of(file) not in _NETWORK_SUFFIXES:
-        if program:
-            raise InputError("--program needs a network, named .bif or .yaml.", path=file)
+        flags = {"--joint": joint, "--most-probable": most_probable, "--program": program}
+        for flag in filter(flags.get, flags):
+            raise InputError(f"{flag} needs a network, named .bif or .yaml.", path=file)
         lines = list(_about_program(read_program(file), questions, values))
     elif program:
         text = read_network(file).program(values).text
         click.echo(json.dumps({"program": text}) if output_format == "json" else text.rstrip())
         return
     else:
-        lines = list(_about_network(read_network(file), questions, values))
+        lines = list(_about_network(read_network(file), questions, values, joint, most_probable))
     width = max(len(label) for label, _, _ in lines)
     for label, text, fields in lines:
         click.echo(json.dumps(fields) if output_format == "json" else f"{label:<{width}}  {text}")
@@ -83,23 +94,44 @@ def _pairs(given: Sequence[str]) -> dict[str, str]:
 
 
 def _about_network(
-    network: Network, nodes: Sequence[str], evidence: Mapping[str, str]
+    network: Network,
+    nodes: Sequence[str],
+    evidence: Mapping[str, str],
+    joint: bool,
+    most_probable: bool,
 ) -> Iterator[_Line]:
     observed = network.observed(evidence)
     unobserved = [name for place, name in enumerate(network.names) if place not in observed]
     asked = nodes or unobserved or network.names
-    posteriors = {node: network.posterior(node, evidence) for node in asked}
     for measure, value in {
         "probability_of_evidence": network.probability(evidence),
         "expected_trials": network.expected_trials(evidence),
         "expected_sampling_time": network.expected_sampling_time(evidence),
     }.items():
         text = f"{value:.6g}{' steps' if measure.endswith('time') else ''}"
-        fields = {"measure": measure, "value": value if math.isfinite(value) else None}
+        fields: dict[str, object] = {
+            "measure": measure,
+            "value": value if math.isfinite(value) else None,
+        }
         yield measure.replace("_", " "), text, fields
-    for node, posterior in posteriors.items():
-        text = ", ".join(f"{state} {probability:.6g}" for state, probability in posterior.items())
-        yield node, text, {"measure": "posterior", "of": node, "value": posterior}
+    if joint:
+        for combination, probability in network.joint(asked, evidence).items():
+            states = dict(zip(asked, combination, strict=True))
+            fields = {"measure": "joint", "of": states, "value": probability}
+            yield _assignments(states), f"{probability:.6g}", fields
+    if most_probable:
+        states, probability = network.most_probable(evidence, asked)
+        fields = {"measure": "most_probable", "of": states, "value": probability}
+        yield "most probable", f"{_assignments(states)} ({probability:.6g})", fields
+    if not (joint or most_probable):
+        for node in asked:
+            posterior = network.posterior(node, evidence)
+            text = ", ".join(f"{state} {chance:.6g}" for state, chance in posterior.items())
+            yield node, text, {"measure": "posterior", "of": node, "value": posterior}
+
+
+def _assignments(states: Mapping[str, str]) -> str:
+    return ", ".join(f"{node}={state}" for node, state in states.items())
 
 
 def _about_program(

@@ -59,7 +59,7 @@ def title(node: Node) -> str:
 def _constant(value: Any) -> str:
     if isinstance(value, PerRow):
         if value.array.size != 1:
-            return "per row"
+            return "per row" if value.rows else f"{value.array.size:,} values"
         value = value.array.item()
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 

@@ -7,7 +7,7 @@ A NaN among per-row parameters is missing data, and gives that row NaN draws.
 import functools
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
 
@@ -105,7 +105,7 @@ def normal(mean: Parameter = 0.0, sigma: Parameter = 1.0, *, key: Key | None = N
 
 
 def uniform(low: Parameter = 0.0, high: Parameter = 1.0, *, key: Key | None = None) -> Uncertain:
-    _require_rising(low=low, high=high)
+    low, high = _rising(low=low, high=high)
     return _leaf(families.UNIFORM, key, low=(low, _FINITE), high=(high, _FINITE))
 
 
@@ -113,19 +113,33 @@ def triangular(
     low: Parameter, mode: Parameter, high: Parameter, *, key: Key | None = None
 ) -> Uncertain:
     """Between `low` and `high`, and likeliest at `mode`."""
-    _require_rising(low=low, mode=mode, high=high)
+    low, mode, high = _rising(low=low, mode=mode, high=high)
     family = families.TRIANGULAR
     return _leaf(family, key, low=(low, _FINITE), mode=(mode, _FINITE), high=(high, _FINITE))
 
 
-def _require_rising(**limits: Any) -> None:
-    for (first, lower), (second, upper) in itertools.pairwise(limits.items()):
+def _rising(**limits: Any) -> Iterable[Any]:
+    """The limits, which may not be out of order. Uncertain ones are checked as they are drawn."""
+    for first, second in itertools.pairwise(list(limits)):
+        lower, upper = limits[first], limits[second]
         if isinstance(lower, Uncertain) or isinstance(upper, Uncertain):
+            check = functools.partial(_checked_upper, first, second)
+            limits[second] = apply(check, lower, upper, name=second)
             continue
         if np.ndim(lower) and np.ndim(upper):
             common_rows((as_argument(lower), as_argument(upper)))
         if np.greater(lower, upper).any():
             raise InputError(f"{first} must not be above {second}.")
+    return limits.values()
+
+
+def _checked_upper(first: str, second: str, lower: Any, upper: Any) -> Array:
+    if np.greater(lower, upper).any():
+        raise InputError(
+            f"{first} was drawn above {second}.",
+            f"Keep them in order: truncate one, or write {second} as {first} plus a width.",
+        )
+    return np.broadcast_arrays(lower, upper)[1]
 
 
 def student_t(
@@ -216,12 +230,13 @@ def from_samples(
         index = categorical(weights, key=key)
     else:
         raise InputError(f"the weights have shape {np.shape(weights)}, the samples {pool.shape}.")
+    table = PerRow(np.atleast_2d(pool))
     if pool.ndim == 1:
-        return apply(functools.partial(_pick, pool=pool[None]), index, name="from_samples")
-    return apply(_pick, index, PerRow(pool), name="from_samples")
+        table.rows = None
+    return apply(pick_from_pool, index, table, name="from_samples")
 
 
-def _pick(index: Array, pool: Array) -> Array:
+def pick_from_pool(index: Array, pool: Array) -> Array:
     missing = np.isnan(index[:, :1])
     places = np.where(missing, 0, index).astype(np.int64)
     picked = pool[0][places] if len(pool) == 1 else np.take_along_axis(pool, places, axis=1)

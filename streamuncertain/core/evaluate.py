@@ -46,6 +46,11 @@ class Program:
 
     __slots__ = ("_cells", "_known", "_last_reader", "nodes", "root", "tables", "tallest")
 
+    @property
+    def kept(self) -> int:
+        """How many of the first draws come cheaply, since a history holds their past."""
+        return 0
+
     def __init__(self, root: Node, known: dict[Node, Array] = _NOTHING, most: int = 2**29) -> None:
         self.root, self._known = root, known
         self.nodes, self.tables = flatten(root, known, most)
@@ -64,8 +69,8 @@ class Program:
         return cells <= self._cells and not self.tallest
 
     def fits_draws(self, count: int) -> bool:
-        """Whether so many draws of a single value make one block."""
-        return count * (self.tallest or 1) <= self._cells
+        """Whether so many draws of all rows make one block."""
+        return count * (self.tallest or self.root.rows or 1) <= self._cells
 
     def run(self, span: Span, rows: Ints | None = None) -> Array:
         """One block of draws, for the given rows or else all."""

@@ -18,6 +18,7 @@ from streamuncertain.core.noise import stream_seeded
 from streamuncertain.core.operations import limit_draws
 
 LONG_GRAPH = 100
+MOST_ROWS = 128  # All rows share one block, which then holds enough draws to accept at 0.95.
 _FIRST_DRAWS = 1024
 _KEPT_NODES = 256
 _KEPT_CELLS = 2**22  # 32 MB.
@@ -26,8 +27,9 @@ _KEPT_CELLS = 2**22  # 32 MB.
 class _History:
     """The first `count` draws of the newest nodes of one running value."""
 
-    def __init__(self, seed: int | None) -> None:
-        self.given_seed, self.count = seed, _FIRST_DRAWS
+    def __init__(self, seed: int | None, rows: int | None) -> None:
+        self.given_seed = seed
+        self.count = min(_FIRST_DRAWS, BLOCK_CELLS // (rows or 1))
         self.seed = stream_seeded(None) if seed is None else seed
         self.unnamed: dict[Hashable, int] = {}
         self.blocks: dict[Node, Array] = {}
@@ -38,7 +40,8 @@ class _History:
 
     def extend(self, program: Program) -> Array:
         """Draw a program that starts from the kept nodes, and keep its newest instead."""
-        most = min(_KEPT_NODES, _KEPT_CELLS // (self.count * (program.tallest or 1)))
+        height = program.tallest or program.root.rows or 1
+        most = min(_KEPT_NODES, _KEPT_CELLS // (self.count * height))
         newest = program.nodes[-most:]
         leaves = len(self.unnamed) if self.blocks else 0
         span = Span(self.seed, 0, self.count, self.unnamed)
@@ -76,6 +79,10 @@ class _Resumed(Program):
         self._history = history
         self._draws: Array | None = history.blocks.get(root)
 
+    @property
+    def kept(self) -> int:
+        return self._history.count
+
     def run(self, span: Span, rows: Ints | None = None) -> Array:
         history, stop = self._history, span.start + span.count
         with history.lock:
@@ -83,22 +90,24 @@ class _Resumed(Program):
                 self._draws = history.extend(self) if self.fits_draws(history.count) else None
             if self._draws is None or stop > self._draws.shape[1]:
                 whole = Program(self.root)
-                count = min(max(4 * history.count, stop), BLOCK_CELLS)
+                count = min(max(4 * history.count, stop), BLOCK_CELLS // (self.root.rows or 1))
                 if stop > count or not whole.fits_draws(count):
-                    return whole.draw(Span(history.seed, span.start, span.count, history.unnamed))
+                    later = Span(history.seed, span.start, span.count, history.unnamed)
+                    return whole.draw(later, rows)
                 history.count, history.blocks = count, {}
                 self._draws = history.extend(whole)
-        return self._draws[:, span.start : stop]
+        block = self._draws[:, span.start : stop]
+        return block if rows is None or self.root.rows is None else block[rows]
 
 
 def resume(condition: Node, seed: int | None) -> Program:
-    """A program for a single condition with a long graph."""
+    """A program for a condition with a long graph."""
     history = _unseeded(condition) if seed is None else _seeded(condition, seed)
     program = _Resumed(condition, history)
     if seed is None and history.blocks and not history.has_run_on:
         history.has_run_on = len(program.nodes) > 1
         if not history.has_run_on:  # The same value is being tested again, which takes new draws.
-            program = _Resumed(condition, _History(None))
+            program = _Resumed(condition, _History(None, condition.rows))
     for node in program.nodes:
         # Every test must see a limit on draws; and a leaf with parts numbers those out of sight.
         if node._function is limit_draws or (seed is not None and hasattr(node._function, "parts")):
@@ -111,7 +120,7 @@ def _unseeded(condition: Node) -> _History:
         history: _History | None = getattr(node, "_history", None)
         if history and history.given_seed is None:
             return history
-    return _History(None)
+    return _History(None, condition.rows)
 
 
 def _seeded(condition: Node, seed: int) -> _History:
@@ -122,7 +131,7 @@ def _seeded(condition: Node, seed: int) -> _History:
                 if node in history.numbered and node in history.blocks:
                     history.rewind(node)
                     return history
-    return _History(seed)
+    return _History(seed, condition.rows)
 
 
 def _spine(root: Node, most: int) -> Iterator[Node]:

@@ -22,6 +22,7 @@ _MOST_DRAWS = 2**26
 _SEARCH_DRAWS = 2**20  # For an event that may be impossible, when no tolerance asks for more.
 _RARE = 0.002
 _RARE_HITS = 30
+_SPREAD_MISMATCH = 0.1
 _JUMPS = {np.floor, np.ceil, np.rint, np.trunc, np.sign}
 
 _Tolerance = Callable[[Floats, Floats], Any]
@@ -45,10 +46,28 @@ def std(value: Uncertain, seed: int) -> Any:
         return np.maximum(share * variance, share / 2 * spread)
 
     # About a draw of the value and not its mean, whose own error could exceed a tiny spread.
-    centre = value.quantile(0.5, seed, samples=1 + _FIRST_DRAWS)
+    centre = _zero_if_infinite(value.quantile(0.5, seed, samples=1 + _FIRST_DRAWS))
     mean = _Mean(value - centre, seed, lambda _, spread: 0.02 * spread, "standard deviation")
-    square = (value - (centre + mean.estimate())) ** 2
+    square = (value - _zero_if_infinite(centre + mean.estimate())) ** 2
     return _Mean(square, seed, wanted, "standard deviation").estimate() ** 0.5
+
+
+def _zero_if_infinite(centre: Any) -> Any:
+    """So that infinite draws give an infinite spread, and not the NaN of inf - inf."""
+    return np.where(np.isinf(centre), 0.0, centre)
+
+
+def require_whole_spread(value: Uncertain, draws: Floats, seed: int, noun: str) -> None:
+    """Refuse a summary of these draws if they missed, or met by luck, what the spread rests on."""
+    whole = std(value, seed)
+    with np.errstate(invalid="ignore"):
+        seen = (draws - draws.flat[0]).std()
+    if abs(seen - whole) > _SPREAD_MISMATCH * whole or np.isinf(whole):
+        raise InputError(
+            f"the {noun} cannot be found from {draws.size:,} draws: their standard deviation is "
+            f"{seen:.3g}, but rare events or long tails make the value's {whole:.3g}.",
+            "Leave the rare event out with given(), or take the logarithm of a long-tailed value.",
+        )
 
 
 class _Mean:

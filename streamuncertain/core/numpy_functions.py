@@ -12,6 +12,9 @@ from streamuncertain.core.operations import known
 from streamuncertain.core.uncertain import Uncertain, apply, where
 from streamuncertain.errors import InputError
 
+JOINED = "joined rows"
+"""The label of a node made by `np.stack` or `np.concatenate`."""
+
 _DRAW_BY_DRAW = {np.clip, np.round, np.around, np.nan_to_num, np.isclose, np.sinc}
 # Each with the names of the parameters that may follow the value without a keyword.
 _ALONG_ROWS: dict[Any, tuple[str, ...]] = {
@@ -40,10 +43,12 @@ def call(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> 
     if function in _ALONG_ROWS and 0 < len(arguments) <= 1 + len(_ALONG_ROWS[function]):
         named = dict(zip(_ALONG_ROWS[function], arguments[1:], strict=False))
         return _along_rows(function, name, arguments[0], named | options)
+    written = f"{function.__module__.replace('numpy', 'np', 1)}.{name}"
     raise TypeError(
-        f"np.{name} does not take an uncertain value. If it works draw by draw, write "
-        f"apply(lambda x: np.{name}(x, …), value); if it combines rows, give it axis=0 and add "
-        "across_rows=True. To summarise, give it value.sample(n)."
+        f"{written} does not take an uncertain value. With v in the value's place, write "
+        f"su.apply(lambda v: {written}(…), value) if it works on each number alone, or "
+        f"np.apply_along_axis(lambda v: {written}(…), 0, value) if it combines rows. "
+        "To summarise, give it value.sample(n)."
     )
 
 
@@ -95,7 +100,7 @@ def _join(*blocks: Array) -> Array:
 def _concatenate(values: Any, axis: int = 0) -> Uncertain:
     if axis not in (0, -1):
         raise InputError("uncertain values can only be joined along their rows.")
-    return lift_across_rows(_join, values, "rows")
+    return lift_across_rows(_join, values, JOINED)
 
 
 def _stack(values: Any, axis: int = 0) -> Uncertain:
@@ -144,6 +149,16 @@ def _between_rows(xp: Array, is_single: bool, x: Array, fp: Array) -> Array:
     return values[0] if is_single else values
 
 
+def _apply_along_axis(func1d: Any, axis: int, arr: Any, *others: Any, **options: Any) -> Uncertain:
+    """Calls the function once for each draw, with a plain array of that draw's rows."""
+
+    def each_draw(block: Array, axis: int) -> Array:
+        drawn: Array = np.apply_along_axis(func1d, axis, np.array(block), *others, **options)
+        return drawn
+
+    return _along_rows(each_draw, "apply_along_axis", arr, {"axis": axis})
+
+
 _SPECIAL: dict[Any, Callable[..., Any]] = {
     np.where: where,
     np.stack: _stack,
@@ -151,4 +166,5 @@ _SPECIAL: dict[Any, Callable[..., Any]] = {
     np.concatenate: _concatenate,
     np.dot: _matmul,
     np.interp: _interp,
+    np.apply_along_axis: _apply_along_axis,
 }

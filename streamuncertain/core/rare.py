@@ -5,7 +5,7 @@ is forced to happen, to see how far it would move the value.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -15,17 +15,19 @@ import numpy as np
 
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.density import as_interval, family_of, numbers
-from streamuncertain.core.distributions import categorical
+from streamuncertain.core.distributions import categorical, pick_from_pool
 from streamuncertain.core.evaluate import Program, Span
 from streamuncertain.core.families import BERNOULLI, BINOMIAL, CATEGORICAL, CERTAIN, POISSON
-from streamuncertain.core.graph import Array, Node, substitute
+from streamuncertain.core.graph import NO_NOISE, Array, Node, PerRow, flatten, substitute
 from streamuncertain.core.operations import bitwise_and, bitwise_or, greater, less
+from streamuncertain.core.rejection import Rejection
 from streamuncertain.core.tabulate import log_mass
 from streamuncertain.errors import InputError
 
 _MOST_PROBES = 32  # Beyond this, events are forced in groups.
 NEGLIGIBLE = 1e-9
 _RARE_OUTCOME = 2e-4
+_RARE_IN_POOL = 2e-3
 _LIMITS: dict[Any, Any] = {np.maximum: greater, np.fmax: greater, np.minimum: less, np.fmin: less}
 
 _Probe = tuple[Callable[[Any], Node], Callable[[], Any]]
@@ -54,8 +56,7 @@ def exact_probability(condition: Node) -> Any:
 
 
 def rare_events(program: Program, span: Span, rows: Ints) -> list[RareEvent]:
-    blocks = program.trace(Span(span.seed, 0, 1, span.unnamed), rows[:1], program.nodes)
-    probes = [(node, probe) for node in blocks if (probe := _probe(node, blocks[node].dtype))]
+    probes = list(_probes(program, span))
     events = []
     for first in range(min(len(probes), _MOST_PROBES)):
         group = probes[first::_MOST_PROBES]
@@ -71,6 +72,56 @@ def rare_events(program: Program, span: Span, rows: Ints) -> list[RareEvent]:
             chance = probability() if alone else np.nan
             events.append(RareEvent(effect, np.minimum(chance, 1 - chance) + 0 * effect))
     return events
+
+
+def _probes(program: Program, span: Span) -> Iterator[tuple[Node, _Probe]]:
+    one_draw = Span(span.seed, 0, 1, span.unnamed)
+    for node, block in program.trace(one_draw, np.zeros(1, np.int64), program.nodes).items():
+        if probe := _probe(node, block.dtype):
+            yield node, probe
+        elif node._function is pick_from_pool and block.dtype.kind in "fiu":
+            yield from ((node, _outlier(node, side)) for side in (-1, 1))
+        elif isinstance(node._function, Rejection):
+            for inner, probe in _probes(Program(node._function.parts[1]), span):
+                yield node, _within_rejection(node._function, inner, probe)
+
+
+def _outlier(node: Node, side: int) -> _Probe:
+    """The farthest of `from_samples`' values on one side, and the chance of coming half as far."""
+    index, table = node._arguments
+    pool = side * table.array.astype(float)
+    chances: Any = 1 / pool.shape[1]
+    if family_of(index) is CATEGORICAL:
+        chances = np.diff(index._arguments[1].array, prepend=0)
+    farthest = np.fmax.reduce(np.where(chances > 0, pool, np.nan), axis=1, keepdims=True)
+    halfway = (farthest + np.nansum(chances * pool, axis=1, keepdims=True)) / 2
+    chance = np.sum(chances * (pool >= halfway), axis=1, keepdims=True)
+    forced = PerRow(np.where(chance < _RARE_IN_POOL, side * farthest, np.nan))
+    forced.rows = table.rows
+    return lambda picked: Node._of(_unless_nan, (forced, picked), picked.rows), chance.ravel
+
+
+def _unless_nan(forced: Array, picked: Array) -> Any:
+    return np.where(np.isnan(forced), picked, forced).astype(picked.dtype)
+
+
+def _within_rejection(draw: Rejection, inner: Node, probe: _Probe) -> _Probe:
+    """An event inside a value made by `given`, which is forced in the very same trials."""
+    (evidence, value), (force, probability) = draw.parts, probe
+
+    def forced(leaf: Node) -> Node:
+        changed = draw.of_value(substitute(value, {inner: force}))
+        return Node._of(changed, leaf._arguments, leaf.rows, leaf._label, leaf._origin)
+
+    def conditional() -> Any:
+        before = probability()
+        if np.all(before * draw.all_trials.max() < NEGLIGIBLE):
+            return 0.0
+        own, observed = ({node._origin for node in flatten(each)[0]} for each in (inner, evidence))
+        is_independent = own & observed <= {None, NO_NOISE}
+        return before if is_independent and np.size(before) == 1 else np.nan
+
+    return forced, conditional
 
 
 def _probe(node: Node, dtype: np.dtype[Any]) -> _Probe | None:

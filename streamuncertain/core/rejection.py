@@ -147,6 +147,10 @@ class Rejection:
         self.all_trials = self._trials * trials_within(evidence, value)
         self.work = self._trials.max(initial=1) * _work(self.program)
 
+    def of_value(self, value: Node) -> "Rejection":
+        """Another value in the same trials."""
+        return Rejection(value, self.parts[0], self._trials, self.program.root.rows)
+
     def __call__(self, span: Span, stream: int, rows: Ints | None) -> Array:
         rows = np.zeros(1, np.int64) if rows is None else rows
         parts = [

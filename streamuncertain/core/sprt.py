@@ -13,7 +13,7 @@ from streamuncertain.core.arrays import Bools, Ints
 from streamuncertain.core.compiled import compiled
 from streamuncertain.core.evaluate import BLOCK_CELLS, Program, Span
 from streamuncertain.core.graph import Array, LongGraph, Node
-from streamuncertain.core.history import LONG_GRAPH, resume
+from streamuncertain.core.history import LONG_GRAPH, MOST_ROWS, resume
 from streamuncertain.core.noise import stream_seeded
 from streamuncertain.core.operations import draw_limit, require_condition
 from streamuncertain.errors import InputError
@@ -127,7 +127,8 @@ class Sprt:
     def decide(self, condition: Node, seed: int | None) -> Decision:
         """`seed` is a noise stream. None stands for a new one, or that of a running value."""
         program: Program
-        if condition.rows is not None:
+        # A stream's batches have rows and a seed. They do not run on, so a history would only cost.
+        if condition.rows is not None and (seed is not None or not 0 < condition.rows <= MOST_ROWS):
             program = Program(condition)
         else:
             try:
@@ -170,6 +171,8 @@ class Sprt:
             # Not min() and max(), whose calls show in the time of one decision.
             count = stop - start if stop - start > worthwhile else worthwhile
             span.count = 4 if count < 4 else count if count < BLOCK_CELLS else BLOCK_CELLS
+            if start and start < program.kept < start + span.count:
+                span.count = program.kept - start
             if program.fits(len(rows) * span.count):
                 still_open = self._count(program.run(span, rows), tally, rows)
             else:

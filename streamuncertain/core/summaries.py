@@ -1,4 +1,4 @@
-"""Summaries that come from a fixed number of draws: quantiles, intervals and correlations."""
+"""Summaries that come from a fixed number of draws: quantiles and intervals."""
 
 import math
 import warnings
@@ -10,11 +10,13 @@ import numpy as np
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.display import title
 from streamuncertain.core.evaluate import Program, Span
-from streamuncertain.core.graph import Array, Node, common_rows
+from streamuncertain.core.graph import Array, Node
 from streamuncertain.errors import InputError
 
 _GROUP_CELLS = 2**17
 _ACROSS_GROUP_CELLS = 2**24  # Larger, since every group then draws all the rows.
+_TAIL_DRAWS, _FEWEST_TAIL_DRAWS = 50, 10  # Beyond the farthest quantile.
+_MOST_DRAWS = 2**24  # All are held at once, to be sorted.
 
 
 def all_rows(value: Node) -> Ints:
@@ -48,17 +50,22 @@ def explain_nan(program: Program, span: Span, rows: Ints) -> None:
             return
 
 
-def _groups(rows: Ints, samples: int, *programs: Program) -> Iterator[Ints]:
+def row_groups(rows: Ints, samples: int, *programs: Program) -> Iterator[Ints]:
     cells = _ACROSS_GROUP_CELLS if any(program.tallest for program in programs) else _GROUP_CELLS
     height = max(1, cells // samples)
     return (rows[top : top + height] for top in range(0, len(rows), height))
+
+
+def _require_some(samples: int) -> None:
+    if samples < 1:
+        raise InputError(f"samples is {samples}, but must be 1 or more.")
 
 
 def _from_sorted(value: Node, seed: int, samples: int, count: int, read: Any) -> Floats:
     """`count` numbers for each row, which `read` takes from rows of ascending draws."""
     program, span, rows = Program(value), Span(seed, 0, samples, {}), all_rows(value)
     found, has_nan = np.empty((count, len(rows))), np.zeros(len(rows), bool)
-    for group in _groups(rows, samples, program):
+    for group in row_groups(rows, samples, program):
         ordered = np.sort(program.draw(span, group))
         found[:, group], has_nan[group] = read(ordered), np.isnan(ordered[:, -1])
     if has_nan.any():
@@ -67,24 +74,41 @@ def _from_sorted(value: Node, seed: int, samples: int, count: int, read: Any) ->
     return found
 
 
-def quantile(value: Node, levels: float | Sequence[float], seed: int, samples: int) -> Any:
+def _draws_to_reach(tail: float, usual: int) -> int:
+    """More draws than usual for a far tail, where the last draw would be far too near."""
+    if tail * _MOST_DRAWS < _FEWEST_TAIL_DRAWS:
+        raise InputError(
+            f"a tail of probability {tail:.2g} is too far out to find from {_MOST_DRAWS:,} draws.",
+            "Ask the other way round, for the probability of a limit: value.cdf(limit).",
+        )
+    return max(usual, min(round(_TAIL_DRAWS / tail), _MOST_DRAWS))
+
+
+def quantile(value: Node, levels: float | Sequence[float], seed: int, samples: int | None) -> Any:
     """Order statistics, which are values that can occur."""
     shares = np.asarray(levels, float)
-    if not ((shares >= 0) & (shares <= 1)).all() or samples < 1:
-        raise InputError(
-            f"cannot take the quantile {levels} of {samples} draws.", "For 95%, write 0.95."
-        )
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise InputError(f"cannot take the quantile {levels}.", "For 95%, write 0.95.")
+    if samples is None:
+        tails = np.minimum(shares, 1 - shares)
+        tail = float(np.min(tails, initial=0.5, where=tails > 0))
+        samples = _draws_to_reach(tail, 50_000 if value.rows is None else 2000)
+    _require_some(samples)
     ranks = np.minimum((shares.ravel() * samples).astype(int), samples - 1)
     found = _from_sorted(value, seed, samples, len(ranks), lambda ordered: ordered.T[ranks])
     shaped = found.reshape(shares.shape + (() if value.rows is None else (value.rows,)))
     return shaped if shaped.ndim else shaped.item()
 
 
-def interval(value: Node, probability: float, seed: int, samples: int) -> Any:
+def interval(value: Node, probability: float, seed: int, samples: int | None) -> Any:
     """The shortest coverage interval (JCGM 101, 7.7.2)."""
-    if not 0 < probability < 1 or samples < 1:
-        cause = f"cannot take an interval of probability {probability} from {samples} draws."
+    if not 0 < probability < 1:
+        cause = f"cannot take an interval of probability {probability}."
         raise InputError(cause, "For 95%, write 0.95.")
+    if samples is None:
+        usual = 1_000_000 if value.rows is None else 10_000
+        samples = _draws_to_reach((1 - probability) / 2, usual)
+    _require_some(samples)
     held = math.ceil(probability * samples)
 
     @np.errstate(invalid="ignore")
@@ -104,21 +128,3 @@ def interval(value: Node, probability: float, seed: int, samples: int) -> Any:
 
     found = _from_sorted(value, seed, samples, 2, shortest)
     return found[:, 0].tolist() if value.rows is None else found
-
-
-def correlation(first: Node, second: Node, seed: int) -> Any:
-    if not isinstance(second, Node):
-        raise InputError(f"a correlation needs two uncertain values, not {type(second).__name__}.")
-    count = common_rows((first, second))
-    programs, rows = (Program(first), Program(second)), np.arange(1 if count is None else count)
-    span, found = Span(seed, 0, 250_000 if count is None else 4000, {}), np.empty(len(rows))
-    for group in _groups(rows, span.count, *programs):
-        a, b = (program.draw(span, group).astype(float) for program in programs)
-        for program, draws in zip(programs, (a, b), strict=True):
-            if (has_nan := np.isnan(draws).any(axis=1)).any():
-                explain_nan(program, span, group[has_nan])
-            draws -= draws.mean(axis=1, keepdims=True)
-        with np.errstate(invalid="ignore"):  # A value that is certain has no correlation.
-            found[group] = np.vecdot(a, b) / np.sqrt(np.vecdot(a, a)) / np.sqrt(np.vecdot(b, b))
-    found = found.clip(-1, 1)
-    return found.item() if count is None else found

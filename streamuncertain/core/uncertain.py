@@ -110,7 +110,7 @@ class Uncertain(Node):
     mean = expected_value
 
     def std(self, seed: int | None = None) -> Any:
-        """The standard deviation, with a standard error of about 0.1% (1% for each row)."""
+        """The standard deviation, good to about 0.1% (1% for each row) unless tails are long."""
         return _module("means").std(self, stream_seeded(seed))
 
     def cdf(self, x: Any, seed: int | None = None, *, tolerance: float = 0.002) -> Any:
@@ -122,10 +122,8 @@ class Uncertain(Node):
     ) -> Any:
         """The value below which a share `q` lies. Several shares make the first axis, as in numpy.
 
-        It takes 50,000 draws, or 2,000 for each row.
+        It takes 50,000 draws, or 2,000 for each row, and more for a far tail.
         """
-        if samples is None:
-            samples = 50_000 if self.rows is None else 2000
         return _module("summaries").quantile(self, q, stream_seeded(seed), samples)
 
     def interval(
@@ -135,14 +133,12 @@ class Uncertain(Node):
 
         It takes a million draws, or 10,000 for each row. For a central interval, use `quantile`.
         """
-        if samples is None:
-            samples = 1_000_000 if self.rows is None else 10_000
         low, high = _module("summaries").interval(self, probability, stream_seeded(seed), samples)
         return low, high
 
     def correlation(self, other: "Uncertain", seed: int | None = None) -> Any:
         """Pearson's correlation with another value. It takes 250,000 draws, or 4,000 a row."""
-        return _module("summaries").correlation(self, other, stream_seeded(seed))
+        return _module("correlation").correlation(self, other, stream_seeded(seed))
 
     def budget(self, seed: int | None = None, **inputs: "Uncertain") -> "Budget":
         """Where the spread comes from: from each named input, or else from each leaf."""
@@ -222,7 +218,13 @@ class Uncertain(Node):
 
     def __getitem__(self, index: Any) -> "Uncertain":
         """Some rows, or one. They remain the same variables: `x[0] - x[0]` is 0."""
-        len(self)
+        len(self)  # Refuses a single value.
+        if isinstance(index, Uncertain):
+            raise InputError(
+                "an uncertain value cannot choose rows, since each draw would choose others.",
+                "For a condition, write np.where(condition, value, 0). For an index k, write "
+                "np.sum(np.where(k == np.arange(len(value)), value, 0)).",
+            )
         selected: Uncertain = select_rows(self, index)
         return selected
 
@@ -245,6 +247,10 @@ class Uncertain(Node):
 
     def __rmatmul__(self, other: Any) -> Any:
         return np.matmul(other, self)
+
+    def conjugate(self) -> "Uncertain":
+        """As every real number has. `np.std([a, b])` calls it."""
+        return self
 
     def __round__(self, digits: int = 0) -> "Uncertain":
         return apply(np.round, self, digits)

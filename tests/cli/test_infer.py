@@ -33,6 +33,16 @@ def test_a_network_gives_posteriors_and_costs(infer):
     assert lines["expected_sampling_time"]["value"] == pytest.approx(15)
 
 
+def test_a_network_gives_a_joint_and_its_likeliest_combination(infer):
+    lines = map(json.loads, infer("lawn.yaml rain wet --joint --format json").stdout.splitlines())
+    joint = {tuple(line["of"].values()): line["value"] for line in lines if "of" in line}
+    assert joint == pytest.approx(
+        {("yes", "yes"): 0.2, ("yes", "no"): 0, ("no", "yes"): 0.2, ("no", "no"): 0.6}
+    )
+    assert "rain=no, wet=no (0.6)" in infer("lawn.yaml --most-probable").stdout
+    assert "--joint needs a network" in infer("die.pgcl --joint").output
+
+
 def test_a_networks_program_can_be_solved_in_turn(infer, tmp_path):
     (tmp_path / "lawn.pgcl").write_text(infer("lawn.yaml -g wet=yes --program").stdout)
     lines = by_measure(infer("lawn.pgcl rain==0 --format json"))

@@ -155,3 +155,12 @@ def test_a_samplers_draws_do_not_repeat_or_depend_on_how_many_are_taken():
 def test_mistakes_are_named(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_uncertain_limits_that_cross_are_refused():
+    for value in (su.uniform(su.normal(), 0.5), su.triangular(0, su.normal(0.5, 1), 1)):
+        with pytest.raises(InputError, match="was drawn above"):
+            value.sample(100, seed=1)
+    low = su.normal([0, 5], 1)
+    assert su.uniform(low, low + 2).mean(seed=1) == pytest.approx([1, 6], abs=0.02)
+    assert su.triangular(0, su.uniform(0, 3), 3).mean(seed=1) == pytest.approx(1.5, abs=0.01)

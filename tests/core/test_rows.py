@@ -149,3 +149,41 @@ def test_a_seeded_test_of_a_running_value_is_the_same_with_or_without_its_histor
         if step == 141:
             calls.clear()
     assert len(calls) < 5
+
+
+def test_the_advice_for_an_unknown_numpy_function_works():
+    rows = su.normal(np.arange(4.0), 1)
+    with pytest.raises(TypeError, match=r"apply_along_axis\(lambda v: np.linalg.solve"):
+        np.linalg.solve(2 * np.eye(4), rows)
+    smoothed = np.apply_along_axis(lambda v: np.convolve(v, [0.5, 0.5], "valid"), 0, rows)
+    middle = np.apply_along_axis(lambda v: sorted(v)[1], 0, rows)
+    drawn, means, second = su.sample(rows, smoothed, middle, n=50, seed=1)
+    assert means == pytest.approx((drawn[1:] + drawn[:-1]) / 2)
+    assert second == pytest.approx(np.sort(drawn, axis=0)[1])
+
+
+def test_the_advice_for_an_uncertain_index_works():
+    rows, k = su.normal([0.0, 10.0], 1), su.categorical([1, 3])
+    with pytest.raises(InputError, match="cannot choose rows"):
+        rows[k]
+    chosen = np.sum(np.where(k == np.arange(len(rows)), rows, 0))
+    assert chosen.mean(seed=1) == pytest.approx(7.5, abs=0.08)
+
+
+def test_the_spread_of_a_list_is_taken_draw_by_draw():
+    assert np.std([su.normal(), su.normal()]).mean(seed=1) == pytest.approx(np.pi**-0.5, abs=0.01)
+
+
+def test_running_rows_are_not_drawn_again_and_keep_their_own_verdicts():
+    calls = []
+    start = su.normal([0.0, -1000.0, 0.0], 1)
+    x = su.apply(lambda block: calls.append(1) or block, start)
+    for step in range(1, 200):
+        x = su.normal([1.0, 1.0, -1.0], 0.1) + x
+        assert (x > step - 20.5).pr(0.9).accepted.tolist()[:2] == [True, False]
+        if step == 80:
+            calls.clear()
+    assert len(calls) < 20
+    # A close test needs more draws than were kept, in some rows only.
+    close = (x - start > [199, 0, 0]).pr(0.5, delta=0.02)
+    assert close.probability == pytest.approx([0.5, 1, 0], abs=0.06)

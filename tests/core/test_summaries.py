@@ -145,3 +145,60 @@ def test_a_budget_gives_each_inputs_part():
     assert list(value.budget(seed=1)) == ["normal(0, 1)", "normal(0, 1) #2", "uniform(0, 3.4641)"]
     with pytest.raises(InputError, match="same leaf"):
         value.budget(a=a, twice=2 * a)
+
+
+def test_a_budget_tells_the_rows_of_one_distribution_apart():
+    rows = su.normal(np.zeros(3), [1, 2, 3])
+    for total in (np.sum(rows), sum(rows)):
+        budget = total.budget(seed=1, first=rows[0], second=rows[1])
+        sigmas = {name: each.sigma for name, each in budget.items()}
+        assert sigmas == pytest.approx({"first": 1, "second": 2, "(the rest)": 3}, rel=0.015)
+
+
+def test_a_budget_does_not_credit_an_input_with_the_part_of_its_relatives():
+    a, b, other = su.normal(), su.normal(), su.normal()
+    correlated = su.multivariate_normal([0, 0], [[1, 0.5], [0.5, 2]])
+    for u, v in [(a + b, a - 2 * b), correlated, su.joint(lambda rng, n: rng.normal(size=(2, n)))]:
+        with pytest.raises(InputError, match="cannot be told apart"):
+            (u + v + other).budget(u=u)
+        both = (u + v + other).budget(seed=1, both=np.stack([u, v]))["both"]
+        assert both.sigma == pytest.approx((u + v).std(seed=1), rel=0.015)
+
+
+def test_a_budget_and_a_correlation_refuse_draws_that_miss_the_spread():
+    noise, fault = su.normal(), su.bernoulli(2e-6)
+    value = noise + fault * 1e4
+    with pytest.raises(InputError, match="budget cannot be found"):
+        value.budget(seed=1)
+    with pytest.raises(InputError, match="correlation cannot be found"):
+        value.correlation(noise, seed=2)
+    assert value.given(~fault).budget(seed=1)["given"].sigma == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_mean_finds_an_outlier_among_samples(weighted):
+    pool = np.append(np.zeros(129_999), -1.3e6)
+    value = su.normal(100, 1) + su.from_samples(pool, np.ones(len(pool)) if weighted else None)
+    for seed in range(2):
+        assert value.mean(seed, tolerance=4) == pytest.approx(90, abs=6)
+
+
+def test_a_mean_finds_a_rare_event_inside_a_conditioned_value():
+    x = su.normal(100, 1)
+    value = (x + su.bernoulli(4e-6) * 2.5e6).given(x > 97)
+    for seed in range(2):
+        assert value.mean(seed, tolerance=4) == pytest.approx(110, abs=6)
+
+
+def test_a_far_quantile_takes_more_draws_or_is_refused():
+    # A standard normal's quantile at 1 in 20,000 is -3.891; the least of 2,000 draws is about -3.4.
+    rows = su.normal(np.zeros(2), 1)
+    assert rows.quantile(5e-5, seed=1) == pytest.approx([-3.891] * 2, abs=0.1)
+    assert rows.interval(0.9999, seed=1)[1] == pytest.approx([3.891] * 2, abs=0.15)
+    with pytest.raises(InputError, match="too far out"):
+        su.normal().quantile(1e-9)
+    assert su.normal().cdf(-5.9978) == pytest.approx(1e-9, rel=0.02)
+
+
+def test_infinite_draws_give_an_infinite_spread():
+    assert (1 / su.poisson(3)).std(seed=1) == np.inf

@@ -269,7 +269,7 @@ def test_numpys_keywords_may_be_uncertain_or_per_row():
 
 
 def test_other_numpy_functions_and_text_get_a_remedy():
-    with pytest.raises(TypeError, match=r"apply\(lambda x: np.unwrap"):
+    with pytest.raises(TypeError, match=r"apply\(lambda v: np.unwrap"):
         np.unwrap(su.normal())
     with pytest.raises(InputError, match="never equals 'yes'"):
         _ = su.categorical([1, 1]) == "yes"
