@@ -46,11 +46,6 @@ class Program:
 
     __slots__ = ("_cells", "_known", "_last_reader", "nodes", "root", "tables", "tallest")
 
-    @property
-    def kept(self) -> int:
-        """How many of the first draws come cheaply, since a history holds their past."""
-        return 0
-
     def __init__(self, root: Node, known: dict[Node, Array] = _NOTHING, most: int = 2**29) -> None:
         self.root, self._known = root, known
         self.nodes, self.tables = flatten(root, known, most)
@@ -64,6 +59,11 @@ class Program:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.root,)
+
+    @property
+    def kept(self) -> int:
+        """How many of the first draws come cheaply, since a history holds their past."""
+        return 0
 
     def fits(self, cells: int) -> bool:
         return cells <= self._cells and not self.tallest

@@ -66,7 +66,7 @@ def require_whole_spread(value: Uncertain, draws: Floats, seed: int, noun: str) 
         raise InputError(
             f"the {noun} cannot be found from {draws.size:,} draws: their standard deviation is "
             f"{seen:.3g}, but rare events or long tails make the value's {whole:.3g}.",
-            "Leave the rare event out with given(), or take the logarithm of a long-tailed value.",
+            "Ask about the value without its rare event, or the logarithm of a long-tailed one.",
         )
 
 
@@ -102,10 +102,11 @@ class _Mean:
             self._means[known], rows = exact[known], rows[~known]
         self._refine(rows, 0, _FIRST_DRAWS)
         if self._unseen:
+            advice = " Give a tolerance that says how much would matter." * (self._noun == "mean")
             warnings.warn(
                 f"this {self._noun} depends on an event that never came in {self._search:,} draws. "
                 f"If it is possible, with a probability below about {3 / self._search:.0e}, it is "
-                "left out. Give a tolerance that says how much would matter.",
+                f"left out.{advice}",
                 RuntimeWarning,
                 stacklevel=5,
             )

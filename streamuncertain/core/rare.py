@@ -82,8 +82,18 @@ def _probes(program: Program, span: Span) -> Iterator[tuple[Node, _Probe]]:
         elif node._function is pick_from_pool and block.dtype.kind in "fiu":
             yield from ((node, _outlier(node, side)) for side in (-1, 1))
         elif isinstance(node._function, Rejection):
-            for inner, probe in _probes(Program(node._function.parts[1]), span):
-                yield node, _within_rejection(node._function, inner, probe)
+            evidence, value = node._function.parts
+            for inner, probe in _probes(Program(value), span):
+                if not _rules_out(evidence, inner, probe, span):
+                    yield node, _within_rejection(node._function, inner, probe)
+
+
+def _rules_out(evidence: Node, node: Node, probe: _Probe, span: Span) -> bool:
+    """Whether the evidence fails once the event is forced, as in `x.given(~fault)`."""
+    forced = substitute(evidence, {node: probe[0]})
+    with suppress(InputError):
+        return forced is not evidence and not Program(forced).draw(span).any()
+    return False
 
 
 def _outlier(node: Node, side: int) -> _Probe:

@@ -172,7 +172,7 @@ def test_a_budget_and_a_correlation_refuse_draws_that_miss_the_spread():
         value.budget(seed=1)
     with pytest.raises(InputError, match="correlation cannot be found"):
         value.correlation(noise, seed=2)
-    assert value.given(~fault).budget(seed=1)["given"].sigma == pytest.approx(1, rel=0.02)
+    assert value.given(~fault).std(seed=1) == pytest.approx(1, rel=0.01)  # With no warning.
 
 
 @pytest.mark.parametrize("weighted", [False, True])
