@@ -150,11 +150,20 @@ def _probe(node: Node, dtype: np.dtype[Any]) -> _Probe | None:
     if family is POISSON or family is BINOMIAL:
         mean = np.ravel(math.prod(map(numbers, arguments[1:])))
         return partial(_through, _one_more), lambda: np.where(mean < 1, mean, np.nan)
+    if _is_another_count(node):
+        return partial(_through, _one_more), lambda: np.nan
     is_limit = isinstance(node._function, np.ufunc) and node._function in _LIMITS
     if is_limit and sum(isinstance(each, Node) for each in arguments) == 1:
         passes = Node._of(_LIMITS[node._function], _random_first(node), node.rows)
         return _past_limit, partial(exact_probability, passes)
     return None
+
+
+def _is_another_count(node: Node) -> bool:
+    """A count with an uncertain parameter, or one of scipy's discrete distributions."""
+    if family := family_of(node):
+        return family.name.startswith("scipy") and family.log_density is None
+    return node._origin is not None and node._label in (POISSON.name, BINOMIAL.name)
 
 
 def _rarer_side(condition: Node) -> Any:

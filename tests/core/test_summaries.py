@@ -190,6 +190,12 @@ def test_a_mean_finds_a_rare_event_inside_a_conditioned_value():
         assert value.mean(seed, tolerance=4) == pytest.approx(110, abs=6)
 
 
+def test_a_mean_looks_for_a_count_that_never_came():
+    for count in (su.from_scipy(stats.poisson(4e-6)), su.binomial(1, su.uniform(0, 8e-6))):
+        value = su.normal(100, 1) + count * 2.5e6
+        assert value.mean(seed=1, tolerance=2.5) == pytest.approx(110, abs=7.5)
+
+
 def test_a_far_quantile_takes_more_draws_or_is_refused():
     # A standard normal's quantile at 1 in 20,000 is -3.891; the least of 2,000 draws is about -3.4.
     rows = su.normal(np.zeros(2), 1)
