@@ -5,6 +5,9 @@ from pathlib import Path
 
 import click
 
+_ANSWER_S, _LOADING_S = 15.0, 300.0
+"""A new config may bring a map to read, or code to compile."""
+
 
 def ask(
     config: Path, state: Path | None, output_format: str, name: str, /, **options: object
@@ -18,4 +21,5 @@ def reply_to(config: Path, state: Path | None, name: str, /, **options: object) 
     from streamuncertain.delivery.store import default_state_path
     from streamuncertain.live import inbox
 
-    return inbox.ask(state or default_state_path(config), {"command": name, **options})
+    timeout_s = _LOADING_S if name == "reload" else _ANSWER_S
+    return inbox.ask(state or default_state_path(config), {"command": name, **options}, timeout_s)

@@ -41,7 +41,7 @@ class Tally:
 
     def __call__(self, judgement: Judgement) -> None:
         for name, news in judgement.frame.news.items():
-            self._records[name] += news.count
+            self._records[name] = self._records.get(name, 0) + news.count
             self._unused[name] = news.unused
         self._fired += sum(event.state == "firing" for event in judgement.outcome.events)
 

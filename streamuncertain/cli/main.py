@@ -34,6 +34,7 @@ COMMANDS = {
     "disarm": "Stop an alert, or weigh an anchor.",
     "arm": "Resume an alert, or find an anchor from the swing.",
     "forget": "Retire a device, so that it is no longer missed.",
+    "reload": "Have a running pipeline take its changed config.",
     "test-sinks": "Send a test notification to each sink.",
     "infer": "Solve a Bayesian network or a pGCL program exactly.",
 }

@@ -60,6 +60,7 @@ def command(
             serving = server.serving(run) if server else nullcontext(lambda _: None)
             async with serving as show, trio.open_nursery() as nursery:
                 await nursery.start(run.stop_on_signal)
+                await nursery.start(run.reload_on_hangup)
                 gc.freeze()  # Or a full collection walks all of numba, and stalls every source.
                 log.info("Watching %s. Ctrl-C stops.", ", ".join(plan.sources))
                 await run.watch([tally, show])

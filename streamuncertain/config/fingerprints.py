@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,6 +62,19 @@ class Grounds:
             [name == alert.each or self._written["zones", name] for name in condition.zones],
             *filter(None, [alert.during]),
         )
+
+    def digests(self, sections: Mapping[str, Mapping[str, Any]]) -> dict[tuple[str, str], str]:
+        """Of each entry as written, with its files; and of a stage, with the zones it names."""
+        digests: dict[tuple[str, str], str] = {}
+        for section, entries in sections.items():
+            for name, written in entries.items():
+                text = json.dumps(
+                    self._written.get((section, name), written), sort_keys=True, default=str
+                )
+                words = sorted(set(re.findall(r"\w+", text))) if section == "stages" else []
+                zones = [self._written.get(("zones", word)) for word in words]
+                digests[section, name] = _digest(f"{text}{zones}".encode())
+        return digests
 
     def of_stage(self, name: str) -> str:
         return self._fingerprint([name])

@@ -106,6 +106,7 @@ class _Loader:
             stage_fingerprints={name: self._grounds.of_stage(name) for name in self._stages},
             time_zone=self._document.time_zone,
             parameters=self._parameters,
+            digests=self._grounds.digests(self._sections),
         )
         devices.check_lists(plan, self._document)
         return plan

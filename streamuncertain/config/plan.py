@@ -37,11 +37,18 @@ class Plan:
     """That of schedules and of messages. Without one, messages give times in UTC."""
     parameters: Mapping[str, Mapping[str, Parameter]] = field(default_factory=dict)
     """For each source, those of its variables that the config sets for each device."""
+    digests: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """For each section and name, what changes whenever that entry is edited."""
 
     @property
     def scope(self) -> Scope:
         kinds = {name: stream.kinds for name, stream in self.streams.items()}
         return Scope(kinds, self.zones, self.sources)
+
+    @property
+    def repeat_s(self) -> dict[str, float]:
+        """The time between reminders, for each alert that has them."""
+        return {name: each for name, rule in self.rules.items() if (each := rule.settings.repeat)}
 
     def stream_of(self, rule: Rule) -> Stream:
         """The records at which a rule is tested."""

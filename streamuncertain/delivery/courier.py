@@ -43,7 +43,8 @@ class Courier:
         self._arrival = trio.Event()
         self._failures = 0
         self._failing_since_s = 0.0
-        self._overflowing = False
+        self._overflowing = self._is_retired = False
+        self._resting = trio.CancelScope()
 
     @property
     def is_sending(self) -> bool:
@@ -77,21 +78,34 @@ class Courier:
         self._arrival.set()
         return [event for _, event in released]
 
+    def change(self, sink: Sink) -> None:
+        """What waits goes to the sink as it now is, and at once: it may have been mended."""
+        self._sink, self._failures = sink, 0
+        self._resting.cancel()
+
+    def retire(self) -> None:
+        """Make one more attempt at what waits, and end."""
+        self._is_retired = True
+        self._resting.cancel()
+        self._arrival.set()
+
     async def run(self) -> None:
-        while True:
+        is_last = False
+        while not is_last:
             await self._arrival.wait()
+            is_last = self._is_retired
             try:
                 await self._send()
             except Undelivered as failure:
                 if self.waiting:
                     await self._failed(failure)
-            if not self.waiting:
+            if not (self.waiting or self._is_retired):
                 self._arrival, self._overflowing = trio.Event(), False
 
     async def _send(self) -> None:
         if self._has_next():
-            async with attempt(self._sink) as send:
-                while self._has_next():
+            async with attempt(sink := self._sink) as send:
+                while sink is self._sink and self._has_next():
                     await send(self.waiting[0][1])
                     self._delivered()
 
@@ -127,7 +141,9 @@ class Courier:
         asked_s = min(failure.retry_after_s, LONGEST_RETRY_AFTER_S)
         if trio.current_time() + asked_s - self._failing_since_s >= STUCK_AFTER_S:
             self._report(self._name, f"notifications are not getting through: {failure.reason}")
-        await trio.sleep(max(backoff_s * random.uniform(0.5, 1), asked_s))
+        if not self._is_retired:
+            with trio.CancelScope() as self._resting:
+                await trio.sleep(max(backoff_s * random.uniform(0.5, 1), asked_s))
 
     def _move_on(self) -> None:
         self._failures = 0

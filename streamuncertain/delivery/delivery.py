@@ -10,9 +10,10 @@ import math
 import platform
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -30,6 +31,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.times import spoken_duration
 
 UNSAVED = AlertKey(PIPELINE, AlertKind.UNSAVED)
+REFUSED = AlertKey(PIPELINE, AlertKind.RELOAD)
 CHECKPOINT_S = 10.0
 TICK_S = 0.5
 DRAIN_S = 3.0
@@ -51,19 +53,21 @@ class Delivery:
         sinks: Mapping[str, Sink],
         store: Store,
         repeat_s: Mapping[str, float],
+        output_format: str,
         clock: Callable[[], float],
     ) -> None:
         self._store, self._clock = store, clock
         self.identity = event_id(platform.node(), str(store.path))[:12]
         """Tells this state file from every other, for a broker to know us by."""
-        self._heartbeats = {name: s for name, s in sinks.items() if isinstance(s, Heartbeat)}
-        sinks = {name: sink for name, sink in sinks.items() if name not in self._heartbeats}
-        self._sinks = sinks
-        self._router = Router(sinks, repeat_s, store.firing)
-        self._couriers = {
-            name: Courier(name, sink, self._settle, self._report, clock)
-            for name, sink in sinks.items()
-        }
+        self._output_format = output_format
+        self._to_start, self._tasks = trio.open_memory_channel[Callable[[], Awaitable[None]]](
+            math.inf
+        )
+        self._sinks: dict[str, Sink] = {}
+        self._couriers: dict[str, Courier] = {}
+        self._heartbeats: dict[str, trio.CancelScope] = {}
+        self._router = Router({}, {}, store.firing)
+        self._take_sinks(sinks, repeat_s)
         self._committed_s = -math.inf
         self._unsynced, self._next_sync = trio.Event(), trio.Event()
         self._disk_failed = False
@@ -81,15 +85,29 @@ class Delivery:
             if name in self._couriers:
                 self._couriers[name].add(number, Event(**saved))
             else:
-                store.outbox.remove(number)
-                text = line(Event(**saved), "text")
-                _log.error("%s is no longer a sink, and never received: %s", name, text)
+                self._abandon(name, number, Event(**saved))
         # The sink may have been mended since. If it has not, its next failure is then news.
         for event in (alert.event for alert in self.open_alerts()):
             courier = self._couriers.get(event.device)
             if event.key.kind == AlertKind.UNDELIVERED and not (courier and courier.waiting):
                 text = f"{event.device}: nothing is waiting after a restart"
                 self._announce(event.key, "resolved", text)
+        self.report_config(None)
+
+    def reconfigure(self, sinks: Mapping[str, Sink], repeat_s: Mapping[str, float]) -> None:
+        """Take a reloaded config's sinks. One that keeps its name keeps its queue."""
+        self._take_sinks(sinks, repeat_s)
+        for key in [key for key in self._router.firing if key.kind == AlertKind.UNDELIVERED]:
+            if key.device not in self._couriers:
+                self._announce(key, "resolved", f"{key.device} is no longer a sink")
+        self.report_config(None)
+
+    def report_config(self, trouble: str | None) -> None:
+        """Tell the sinks that a changed config was refused; or, with None, that one was taken."""
+        if trouble:
+            self._announce(REFUSED, "firing", f"refused, so the old config goes on. {trouble}")
+        elif REFUSED in self._router.firing:
+            self._announce(REFUSED, "resolved", "the config has been taken")
         self._save()
 
     async def commit(self, outcome: Outcome) -> None:
@@ -143,12 +161,10 @@ class Delivery:
     async def serve(self, scope: trio.CancelScope) -> None:
         with scope:
             async with trio.open_nursery() as nursery:
-                for courier in self._couriers.values():
-                    nursery.start_soon(courier.run)
-                for name, heartbeat in self._heartbeats.items():
-                    nursery.start_soon(self._beat, name, heartbeat)
                 nursery.start_soon(self._sync)
                 nursery.start_soon(self._remind)
+                async for task in self._tasks:
+                    nursery.start_soon(task)
 
     async def drain(self) -> None:
         with trio.move_on_after(DRAIN_S, shield=True):
@@ -167,6 +183,36 @@ class Delivery:
         self._note(
             replace(each, state={**(each.state or {}), "has_stopped": True}) for each in clocks
         )
+
+    def _take_sinks(self, sinks: Mapping[str, Sink], repeat_s: Mapping[str, float]) -> None:
+        old, new = self._sinks, {n: _formatted(s, self._output_format) for n, s in sinks.items()}
+        self._sinks = {name: old[name] if old.get(name) == s else s for name, s in new.items()}
+        routed = {name: s for name, s in self._sinks.items() if not isinstance(s, Heartbeat)}
+        self._router.configure(routed, repeat_s)
+        for name in self._couriers.keys() - routed.keys():
+            self._couriers.pop(name).retire()
+        for name in [each for each in self._heartbeats if self._sinks.get(each) is not old[each]]:
+            self._heartbeats.pop(name).cancel()
+        for name, sink in self._sinks.items():
+            if sink is old.get(name):
+                continue
+            if isinstance(sink, Heartbeat):
+                self._heartbeats[name] = scope = trio.CancelScope()
+                self._to_start.send_nowait(partial(self._beat_within, scope, name, sink))
+            elif name in self._couriers:
+                self._couriers[name].change(sink)
+            else:
+                self._couriers[name] = Courier(name, sink, self._settle, self._report, self._clock)
+                self._to_start.send_nowait(partial(self._carry, name, self._couriers[name]))
+
+    async def _carry(self, name: str, courier: Courier) -> None:
+        await courier.run()
+        for number, event in (*courier.waiting, *courier.held):
+            self._abandon(name, number, event)
+
+    def _abandon(self, sink: str, number: int, event: Event) -> None:
+        self._settle(number)
+        _log.error("%s is no longer a sink, and never received: %s", sink, line(event, "text"))
 
     def _note(self, changes: Iterable[Saved]) -> None:
         for saved in changes:
@@ -197,7 +243,7 @@ class Delivery:
 
     def _report(self, sink: str, trouble: str | None) -> None:
         """The other sinks are told of one that fails."""
-        if bool(trouble) != (undelivered(sink) in self._router.firing):
+        if sink in self._couriers and bool(trouble) != (undelivered(sink) in self._router.firing):
             text = f"{sink}: {trouble or 'delivering again'}"
             self._announce(undelivered(sink), "firing" if trouble else "resolved", text)
         self._save()
@@ -243,6 +289,10 @@ class Delivery:
                 self._enqueue(name, event)
             self._save(even_after_failure=True)
 
+    async def _beat_within(self, scope: trio.CancelScope, name: str, heartbeat: Heartbeat) -> None:
+        with scope:
+            await self._beat(name, heartbeat)
+
     async def _beat(self, name: str, heartbeat: Heartbeat) -> None:
         """Only while alerts would be both decided and delivered. A late beat would be a lie."""
         failing = False
@@ -282,11 +332,10 @@ async def open_delivery(
     clock: Callable[[], float] = time.time,
 ) -> AsyncIterator[Delivery]:
     """However the block ends, sinks get a few seconds to take what is waiting."""
-    sinks = {name: _formatted(sink, output_format) for name, sink in sinks.items()}
     prepare_sinks(sinks)
     with open_store(state) as store:
         with damage_reported(store.path):
-            delivery = Delivery(sinks, store, repeat_s, clock)
+            delivery = Delivery(sinks, store, repeat_s, output_format, clock)
         serving = trio.CancelScope(shield=True)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(delivery.serve, serving)

@@ -32,16 +32,20 @@ class Router:
     def __init__(
         self, sinks: Mapping[str, Sink], repeat_s: Mapping[str, float], table: Table
     ) -> None:
-        self._sinks, self._repeat_s, self._table = sinks, repeat_s, table
-        self._listed = {alert for sink in sinks.values() for alert in sink.alerts or []}
-        self._named = {device for sink in sinks.values() for device in sink.devices or []}
-        self._takers: dict[tuple[object, ...], list[str]] = {}
+        self._table = table
+        self.configure(sinks, repeat_s)
         found = (
             saved | {"event": Event(**saved["event"])} for saved in table.take_found().values()
         )
         self.firing: dict[AlertKey, OpenAlert] = {
             each["event"].key: OpenAlert(**each) for each in found
         }
+
+    def configure(self, sinks: Mapping[str, Sink], repeat_s: Mapping[str, float]) -> None:
+        self._sinks, self._repeat_s = sinks, repeat_s
+        self._listed = {alert for sink in sinks.values() for alert in sink.alerts or []}
+        self._named = {device for sink in sinks.values() for device in sink.devices or []}
+        self._takers: dict[tuple[object, ...], list[str]] = {}
 
     def is_unacknowledged(self, key: AlertKey) -> bool:
         return key in self.firing and not self.firing[key].acknowledged

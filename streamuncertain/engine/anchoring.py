@@ -45,6 +45,12 @@ class RunningAnchor:
 
         self._step = Supervisor(name, start, live)
 
+    def inherit(self, old: object) -> None:
+        """At a reload: go on from the same stage, if it is unchanged."""
+        if isinstance(old, RunningAnchor):
+            self._latest, self._boat = old._latest, old._boat
+            old._step.call(self._step.put)
+
     def __call__(self, frame: Frame) -> Frame:
         if done := self._step.call(partial(self._run, frame)):
             return done

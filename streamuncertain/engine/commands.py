@@ -88,7 +88,19 @@ class Forget(_Command):
     source: str | None = None
 
 
-Command = Mark | Veer | Status | Acknowledge | Arm | Disarm | Forget
+class Reload(_Command):
+    """Take a changed config: the one that is running, unless `config` names another file.
+
+    Only one that was accepted is recorded. It then holds nothing of the config, which may have
+    secrets, but names the sources whose standing readings were judged again.
+    """
+
+    command: Literal["reload"] = "reload"
+    config: str | None = None
+    recheck: tuple[str, ...] = ()
+
+
+Command = Mark | Veer | Status | Acknowledge | Arm | Disarm | Forget | Reload
 
 
 @dataclass(frozen=True)

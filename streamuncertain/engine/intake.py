@@ -1,15 +1,18 @@
 """Decodes what arrives live. A recording holds the same packets, and so gives the same events."""
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from streamuncertain.engine.commands import Command
+from streamuncertain.engine.commands import Command, Reload
 from streamuncertain.engine.messages import Arrivals, Gap
 from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.pipeline.driver import Decoder, Driver
+
+_PACKETS_OF_CONTEXT = 256
+"""More than any one record is cut into."""
 
 
 class Packet(NamedTuple):
@@ -37,15 +40,26 @@ def hand_over(packet: Packet, decoder: Decoder) -> None:
         decoder.connected()
 
 
+def _catch_up(packets: Iterable[Packet], rejected: Counter[str], decoder: Decoder) -> None:
+    """Tell a new decoder what the old one last heard, so it can end a record that has begun."""
+    for packet in packets:
+        hand_over(packet, decoder)
+    decoder.take()
+    decoder.rejected.clear()
+    decoder.rejected.update(rejected)
+
+
 class Intake:
     """Turns packets into arrivals, on the pipeline's clock, which leaves out every gap."""
 
     def __init__(self, drivers: Mapping[str, Driver], clock_s: float, offset_s: float) -> None:
-        self.rejected = {name: Counter[str]() for name in drivers}
-        self._decoders = {
-            name: Supervisor(f"{name}'s decoder", partial(self._new_decoder, name, each), live=True)
-            for name, each in drivers.items()
-        }
+        self.rejected: dict[str, Counter[str]] = {}
+        self.next_drivers = drivers
+        """Those to decode for, from the next `Reload` on."""
+        self._drivers: Mapping[str, Driver] = {}
+        self._decoders: dict[str, Supervisor[Decoder]] = {}
+        self._recent = defaultdict[str, deque[Packet]](lambda: deque(maxlen=_PACKETS_OF_CONTEXT))
+        self._change_drivers()
         self._watermark_s, self._offset_s = clock_s, offset_s
 
     def take(self, packets: Iterable[Packet]) -> Iterator[Arrivals]:
@@ -58,10 +72,26 @@ class Intake:
                 continue
             self._watermark_s = max(packet.time_s - self._offset_s, self._watermark_s)
             if packet.kind == "request":
+                if isinstance(packet.payload, Reload):  # What came before is the old config's.
+                    yield self._collect()
+                    self._change_drivers()
                 yield self._collect(command=packet.payload)
             elif packet.source in self._decoders:
+                self._recent[packet.source].append(packet)
                 self._decoders[packet.source].call(partial(hand_over, packet))
         yield self._collect()
+
+    def _change_drivers(self) -> None:
+        old, self._drivers = self._drivers, self.next_drivers
+        self._decoders = {n: each for n, each in self._decoders.items() if n in self._drivers}
+        for name, driver in self._drivers.items():
+            if name in old and driver.decodes_as(old[name]):
+                continue
+            counts = self.rejected.setdefault(name, Counter()).copy()
+            start = partial(self._new_decoder, name, driver)
+            self._decoders[name] = Supervisor(f"{name}'s decoder", start, live=True)
+            if name in old and driver.connects_as(old[name]):
+                self._decoders[name].call(partial(_catch_up, self._recent[name], counts))
 
     def _new_decoder(self, source: str, driver: Driver) -> Decoder:
         decoder = driver.decoder()

@@ -41,7 +41,10 @@ class Judge:
             for name in plan.sources
         }
         self._fresh_until_s = dict.fromkeys(plan.sources, -np.inf)
-        self._full: set[str] = set()
+        still_full = (
+            name for name in plan.sources if devices[name].is_full and not start.is_restart
+        )
+        self._full = {name for name in still_full if saved.claim("full", name)}
         self._rules = Rules(plan, live)
         self._rules.disarm(self._disarmed)
         self._joins = {streams: Join(plan.streams, streams) for streams in self._rules.streams}
@@ -51,6 +54,12 @@ class Judge:
         self._events = list(lapses.restart_events(start, self._gravest))
         self._events += (e for each in outdated for e in lapses.outdated_events(each, start.wall_s))
         self._saved = [each.erased() for each in outdated]
+
+    def inherit(self, old: "Judge") -> None:
+        """At a reload: take over what is not saved."""
+        for streams in self._joins.keys() & old._joins.keys():
+            self._joins[streams].inherit(old._joins[streams])
+        self._fresh_until_s |= old._fresh_until_s
 
     def __call__(self, frame: Frame) -> Judgement:
         arrivals = frame.arrivals

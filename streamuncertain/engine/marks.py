@@ -88,6 +88,9 @@ class Marks:
                 radius_m = state["radius_m"] if holds else circle.radius_m
                 self._place(name, Fix(*(state[each] for each in Fix._fields)), radius_m)
 
+    def inherit(self, old: "Marks") -> None:
+        self._latest = {name: old._latest.get(name, new) for name, new in self._latest.items()}
+
     def observe(self, batches: Mapping[str, Batch], ends_in_gap: bool) -> None:
         for name, latest in self._latest.items():
             if ends_in_gap:

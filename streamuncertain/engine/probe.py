@@ -1,6 +1,7 @@
 """Passes made-up readings through a pipeline of its own, to see its graphs and load its code."""
 
 import logging
+import threading
 from collections.abc import Mapping
 
 import numpy as np
@@ -28,13 +29,17 @@ def probe(plan: Plan, rows: int = 3, given: Mapping[str, Mapping[str, Floats]] =
         devices = ["device"] * rows if driver.many_devices else None
         readings[name] = Readings(time_s, time_s, columns | dict(given.get(name, {})), devices)
 
-    diagnostics = logging.getLogger("streamuncertain")
-    level = diagnostics.level
-    diagnostics.setLevel(logging.CRITICAL)  # What it would say of made-up readings is noise.
+    diagnostics, thread = logging.getLogger("streamuncertain"), threading.get_ident()
+
+    def is_of_another_thread(record: logging.LogRecord) -> bool:
+        """What it would say of made-up readings is noise, but a live run may go on beside it."""
+        return record.thread != thread
+
+    diagnostics.addFilter(is_of_another_thread)
     try:
         pipeline = Pipeline(plan, Start(0.0), live=True)
         judgement = pipeline(Arrivals(float(time_s[-1]), readings, {}))
         lifecycle.load_compiled_code(records_of("", Readings(time_s, time_s, {})))
     finally:
-        diagnostics.setLevel(level)
+        diagnostics.removeFilter(is_of_another_thread)
     return judgement

@@ -9,14 +9,16 @@ import numpy as np
 
 from streamuncertain import units
 from streamuncertain.alerts.saved import Saved, SavedState
+from streamuncertain.config.changes import Changes
 from streamuncertain.config.plan import Plan
 from streamuncertain.core import certain
 from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.engine.commands import Reload
 from streamuncertain.engine.messages import Arrivals, SourceNews, Start
 from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline import devices
-from streamuncertain.pipeline.batch import Batch, saved_rows
+from streamuncertain.pipeline.batch import Batch, FirstSteps, saved_rows
 from streamuncertain.pipeline.cadence import UNLEARNT_STALE_S
 from streamuncertain.pipeline.devices import BARE_PING, PARTIAL, PING, RECHECK, Devices, Entry
 from streamuncertain.pipeline.driver import FIX_COLUMNS, ManyDevices, Readings
@@ -43,6 +45,7 @@ class RunningSource:
             v: _field(kind) for v, kind in kinds.items() if v not in self._fix_variables
         }
         self._latest_fix = Latest()
+        self._first_steps: FirstSteps | None = None
         every_s = plan.recheck_s(name)
         self._rechecks = Rechecks(every_s) if every_s < np.inf else None
 
@@ -57,6 +60,26 @@ class RunningSource:
         self.devices = Devices(name, expectations, many.most_devices if many else np.inf)
         self._restore(start, saved)
         self._changed = set(range(len(self.devices.names)))
+
+    def inherit(self, old: "RunningSource", changes: Changes, start: Start) -> None:
+        """Go on from the same source under the old config, with all that still holds."""
+        name, settings = self._name, self.devices
+        self.devices = old.devices
+        self.devices.reconfigure(settings, self._expected, start.clock_s, start.offset_s)
+        self._changed = {0, *self.devices.numbers.values()}
+        follow = partial(changes.new.sources[name].estimator_after, name, changes.old.sources[name])
+        if model := old._estimator.call(follow):
+            self._estimator.put(model)
+            self._latest_fix, self._first_steps = old._latest_fix, old._first_steps
+        else:
+            self._first_steps = FirstSteps()
+        for variable in self._fields:
+            is_lost = variable == "position" and not model  # No fix stands in a new model.
+            is_kept = changes.keeps_variable(name, variable) and not is_lost
+            fresh = _field(changes.new.streams[name].kinds[variable])
+            self._fields[variable] = old._fields.get(variable, fresh) if is_kept else fresh
+        if changes.old.recheck_s(name) == changes.new.recheck_s(name):
+            self._rechecks = old._rechecks
 
     def take(self, arrivals: Arrivals) -> tuple[Batch | None, SourceNews]:
         readings, device, roles, refused = self._rows(arrivals)
@@ -126,6 +149,10 @@ class RunningSource:
                 admitted = np.flatnonzero(device >= 0)
                 readings, device = select(readings, admitted), device[admitted]
             roles = devices.roles_of(readings)
+        elif isinstance(arrivals.command, Reload) and self._name in arrivals.command.recheck:
+            device = np.flatnonzero(~np.isnan(self.devices.table["elapsed_s"]))
+            now_s, roles = np.full(len(device), arrivals.watermark_s), np.full(len(device), RECHECK)
+            readings = Readings(now_s, now_s, {}, in_order=True)
         if not self._rechecks:
             return readings, device, roles, refused
 
@@ -154,7 +181,8 @@ class RunningSource:
                 standing[variable] = measurements[variable].reading
             else:
                 measurements[variable] = field.awaited(entry)
-        values = self._estimator.call(lambda estimate: estimate(entry.records, standing))
+        records = self._first_steps(entry.records) if self._first_steps else entry.records
+        values = self._estimator.call(lambda estimate: estimate(records, standing))
         if values is None:
             return None
         details: dict[str, Value] = {

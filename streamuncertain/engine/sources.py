@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from streamuncertain.alerts.saved import Saved, SavedState
+from streamuncertain.config.changes import Changes
 from streamuncertain.config.plan import Plan
 from streamuncertain.engine.commands import Forget, Mark, Reply, Veer
 from streamuncertain.engine.marks import Marks, choose
@@ -19,6 +20,11 @@ class Sources:
         self.running = {
             name: RunningSource(plan, name, start, saved, live) for name in plan.sources
         }
+
+    def inherit(self, old: "Sources", changes: Changes, start: Start) -> None:
+        self._marks.inherit(old._marks)
+        for name in filter(changes.keeps_source, self.running):
+            self.running[name].inherit(old.running[name], changes, start)
 
     def __call__(self, arrivals: Arrivals) -> Frame:
         batches, news = {}, {}

@@ -10,7 +10,7 @@ from streamuncertain.alerts.saved import Saved, SavedState
 from streamuncertain.config.plan import Plan
 from streamuncertain.engine.messages import Frame
 from streamuncertain.engine.supervision import Supervisor
-from streamuncertain.pipeline.batch import Batch, Records
+from streamuncertain.pipeline.batch import Batch, FirstSteps, Records
 from streamuncertain.pipeline.join import Join
 from streamuncertain.pipeline.stage import Remembering, Step
 
@@ -26,6 +26,14 @@ class RunningStage:
         self._step = Supervisor(name, partial(stage.start, name, plan.scope), live)
         found = saved.claim("stage", name, self._fingerprint)
         self._unrestored = {device: state for (device, _), state in found.items()}
+        self._first_steps: FirstSteps | None = None
+
+    def inherit(self, old: object) -> None:
+        """At a reload: go on from the same stage, if it is unchanged, or else start afresh."""
+        if isinstance(old, RunningStage):
+            self._join.inherit(old._join)
+            self._step, self._unrestored = old._step, old._unrestored
+        self._first_steps = old._first_steps if isinstance(old, RunningStage) else FirstSteps()
 
     def __call__(self, frame: Frame) -> Frame:
         if aligned := self._join.align(frame.batches, frame.arrivals.offset_s):
@@ -40,7 +48,8 @@ class RunningStage:
         self, frame: Frame, records: Records, inputs: Mapping[str, Batch], step: Step
     ) -> Frame:
         remembering = step if isinstance(step, Remembering) else None
-        resumed = self._resume(remembering, records) if remembering else records
+        resumed = self._first_steps(records) if self._first_steps else records
+        resumed = self._resume(remembering, resumed) if remembering else resumed
         values, first = step(resumed, inputs), inputs[self._first_input]
         # A variable that keeps its name, as under a prior, still has the same reading behind it.
         measurements = {name: m for name, m in first.measurements.items() if name in values}

@@ -22,6 +22,10 @@ class Supervisor(Generic[Part]):
         self._part: Part | None = start()
         self._has_failed = False
 
+    def put(self, part: Part) -> None:
+        """Use this one until it fails."""
+        self._part = part
+
     def call(self, work: Callable[[Part], Result]) -> Result | None:
         """What `work` makes of the part, or None if that failed."""
         try:

@@ -4,10 +4,11 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import trio
 
-from streamuncertain.engine.commands import Command
+from streamuncertain.engine.commands import Command, Reload
 from streamuncertain.engine.intake import Intake, Packet
 from streamuncertain.engine.messages import Arrivals, Start
 from streamuncertain.errors import InputError
@@ -26,6 +27,13 @@ FIRST_RETRY_S, LAST_RETRY_S = 0.1, 3.0
 log = logging.getLogger("streamuncertain")
 
 
+class _Link(NamedTuple):
+    """The means to end the task that keeps one source connected, and to wait for its end."""
+
+    scope: trio.CancelScope
+    closed: trio.Event
+
+
 class LiveFeed:
     """The one door by which bytes and commands enter a live pipeline."""
 
@@ -41,7 +49,9 @@ class LiveFeed:
         self.rejected = self._intake.rejected
         self._queue, self.receipts = PacketQueue(), Receipts()
         self._stamper = Stamper(start.wall_s, time.monotonic() - (time.time() - start.wall_s))
-        self._listening = trio.CancelScope()
+        self._stopped = trio.Event()
+        self._nursery: trio.Nursery | None = None
+        self._links: dict[str, _Link] = {}
         self.connections = dict.fromkeys(drivers, "not yet connected")
         """The state of each source's connection, in words."""
         self.connected: set[str] = set()
@@ -50,30 +60,60 @@ class LiveFeed:
         """Commands join the packets, so that a recording has them in place. False once stopped."""
         return self._queue.add(Packet(time.time(), "request", payload=command))
 
+    async def reload(self, drivers: Mapping[str, Driver], command: Reload) -> bool:
+        """Change over at one place among the packets, and reopen only the connections that differ.
+
+        False once stopped. The caller must wait for the command's reply before it reloads again.
+        """
+        for name, old in self._drivers.items():
+            is_kept = name in drivers and drivers[name].connects_as(old)
+            if not is_kept and (link := self._links.pop(name, None)):
+                link.scope.cancel()
+                await link.closed.wait()
+                self.connected.discard(name)
+        self._drivers = self._intake.next_drivers = drivers
+        if self._stopped.is_set() or not self.ask(command):
+            return False
+        if self._recorder:
+            self._recorder.note_sources(list(drivers))
+        self._connect()
+        return True
+
     def stop(self) -> None:
-        self._listening.cancel()
+        self._stopped.set()
 
     async def run(self, outbox: trio.MemorySendChannel[Arrivals]) -> None:
         with outbox:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._pass_on, outbox)
-                with self._listening:
-                    async with trio.open_nursery() as connections:
-                        for name in self._drivers:
-                            connections.start_soon(self._keep_connected, name)
+                async with trio.open_nursery() as self._nursery:
+                    self._connect()
+                    await self._stopped.wait()
+                    self._nursery.cancel_scope.cancel()
                 self._queue.close()
 
-    async def _keep_connected(self, name: str) -> None:
-        with self._drivers[name].running():
-            await self._retry(name)
+    def _connect(self) -> None:
+        """Open each source that has no connection."""
+        for name, driver in self._drivers.items():
+            if self._nursery and name not in self._links:
+                self._links[name] = link = _Link(trio.CancelScope(), trio.Event())
+                self.connections[name] = "not yet connected"
+                self._nursery.start_soon(self._hold, name, driver, link)
 
-    async def _retry(self, name: str) -> None:
+    async def _hold(self, name: str, driver: Driver, link: _Link) -> None:
+        try:
+            with link.scope:
+                await self._keep_connected(name, driver)
+        finally:
+            link.closed.set()
+
+    async def _keep_connected(self, name: str, driver: Driver) -> None:
         retry_s, told = FIRST_RETRY_S, ""
-        with self._drivers[name].running():
+        with driver.running():
             while True:
                 inlet = _Inlet(self, name, f"{self._identity}-{name}", self._queue, self._taken)
                 try:
-                    await self._drivers[name].listen(inlet)
+                    await driver.listen(inlet)
                     trouble = "the connection closed."
                 except* Exception as errors:
                     trouble = _in_words(errors)

@@ -17,7 +17,7 @@ from streamuncertain.alerts.lifecycle import Doubt, Phase
 from streamuncertain.alerts.rows import Assessment
 from streamuncertain.alerts.saved import Saved
 from streamuncertain.config.plan import Plan
-from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, Delivery
+from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, REFUSED, Delivery
 from streamuncertain.engine.messages import AnchorNews, Judgement
 from streamuncertain.live.feed import LiveFeed
 from streamuncertain.models.anchor.watch import Phase as AnchorPhase
@@ -52,18 +52,26 @@ class Present:
         self._marks: Mapping[str, Zone] = {}
         self.anchors: Mapping[str, AnchorNews] = {}
         self._now_s, self._judged_at = -math.inf, trio.current_time()
-        self._sources = {name: _Source() for name in plan.sources}
+        self._sources: dict[str, _Source] = {}
+        self._states: dict[AlertKey, Mapping[str, Any]] = {}
+        """Of the alerts that are not quiet."""
+        self._latest: dict[AlertKey, tuple[Assessment, int]] = {}
+        """The latest record of each of those, and of each rule with one device."""
+        self.reconfigure(plan)
+        self._follow_states(delivery.saved(), {})
+
+    def reconfigure(self, plan: Plan) -> None:
+        """Follow a reloaded config, and keep what is known of the parts that are still in it."""
+        self._plan = plan
+        self._sources = {name: self._sources.get(name, _Source()) for name in plan.sources}
         streams = {name: plan.stream_of(rule) for name, rule in plan.rules.items()}
         self._sole_alerts = {
             name: AlertKey(name, device=stream.device)
             for name, stream in streams.items()
             if not stream.many_devices
         }
-        self._states: dict[AlertKey, Mapping[str, Any]] = {}
-        """Of the alerts that are not quiet."""
-        self._latest: dict[AlertKey, tuple[Assessment, int]] = {}
-        """The latest record of each of those, and of each rule with one device."""
-        self._follow_states(delivery.saved(), {})
+        self._states = {key: each for key, each in self._states.items() if key.rule in plan.rules}
+        self._latest = {key: each for key, each in self._latest.items() if key.rule in plan.rules}
 
     def __call__(self, judgement: Judgement) -> None:
         frame, outcome = judgement.frame, judgement.outcome
@@ -121,7 +129,7 @@ class Present:
                 found.append(f"{name} {trouble}")
                 blinded |= readers
         found += self._troubles_of_rules(blinded)
-        alerts = self._delivery.open_alerts()
+        alerts = (each for each in self._delivery.open_alerts() if each.event.key != REFUSED)
         found += [each.event.message for each in alerts if each.event.key.rule == PIPELINE]
         return list(dict.fromkeys(found))
 

@@ -50,7 +50,7 @@ class Recorder:
             "version": VERSION,
             "sources": sources,
         }
-        self._failing = False
+        self._failing = self._has_new_sources = False
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._begin(start)
@@ -69,12 +69,18 @@ class Recorder:
         else:
             self._failing = False
 
+    def note_sources(self, sources: Sequence[str]) -> None:
+        """A file's header lists them, so a reload that changes them calls for a new file."""
+        self._has_new_sources |= sources != self._header["sources"]
+        self._header["sources"] = sources
+
     def is_due(self, wall_s: float) -> bool:
         """Whether it is time for a new file."""
         is_large = self._file.tell() - self._state_bytes > ROTATE_AFTER_BYTES
-        return is_large or abs(wall_s - self._begun_s) > ROTATE_AFTER_S
+        return is_large or self._has_new_sources or abs(wall_s - self._begun_s) > ROTATE_AFTER_S
 
     async def rotate(self) -> None:
+        self._has_new_sources = False
         previous, start = self._file, Start(self._latest_s, self._saved(), is_restart=False)
         try:
             await trio.to_thread.run_sync(self._begin, start)

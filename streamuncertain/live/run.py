@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
@@ -14,7 +15,14 @@ import trio
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.delivery import Delivery, open_delivery
 from streamuncertain.engine.actors import Pipeline
-from streamuncertain.engine.commands import Acknowledge, Command, Reply, Status, parse_command
+from streamuncertain.engine.commands import (
+    Acknowledge,
+    Command,
+    Reload,
+    Reply,
+    Status,
+    parse_command,
+)
 from streamuncertain.engine.messages import Arrivals, Judgement, Observer, Start
 from streamuncertain.engine.probe import probe
 from streamuncertain.engine.supervision import Supervisor
@@ -23,9 +31,11 @@ from streamuncertain.live.feed import LiveFeed
 from streamuncertain.live.inbox import Inbox
 from streamuncertain.live.present import Present
 from streamuncertain.live.recording import Recorder
+from streamuncertain.live.reload import Reloader, UntilReload
 from streamuncertain.live.status import status
 
 _POLL_S = 0.5
+_STOPPING = Reply("the pipeline is stopping.", ok=False)
 
 log = logging.getLogger("streamuncertain")
 
@@ -39,6 +49,7 @@ class LiveRun:
         self.plan, self.feed, self.delivery = plan, feed, delivery
         self._pipeline, self._inbox = pipeline, inbox
         self.present = Present(plan, feed, delivery)
+        self.reloader = Reloader(plan)
         self._askers = deque[trio.MemorySendChannel[Reply]]()
         """Commands come out of the pipeline in the order in which they went in."""
 
@@ -50,10 +61,17 @@ class LiveRun:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._serve_other_terminals)
             nursery.start_soon(self.feed.run, outbox)
-            async for judgement in self._pipeline.start(nursery, arrivals):
-                await self._commit(judgement, nursery)
-                for display in displays:
-                    display.call(methodcaller("__call__", judgement))
+            nursery.start_soon(self.reloader.serve, self._ask_to_reload)
+            heard = UntilReload(arrivals)
+            while True:
+                async for judgement in self._pipeline.start(nursery, heard):
+                    await self._commit(judgement, nursery)
+                    for display in displays:
+                        display.call(methodcaller("__call__", judgement))
+                if not heard.reload:
+                    break
+                await self._change_over(heard.reload.wall_s)
+                heard = UntilReload(arrivals, first=heard.reload)
             self.delivery.note_stop()
             nursery.cancel_scope.cancel()
 
@@ -62,11 +80,21 @@ class LiveRun:
         if isinstance(command, Status):  # It changes nothing, so is neither recorded nor waits.
             alerts = self.delivery.open_alerts()
             return Reply(status(self.plan, self.present, alerts, command.as_json))
-        asker, replies = trio.open_memory_channel[Reply](1)
-        if not self.feed.ask(command):
-            return Reply("the pipeline is stopping.", ok=False)
-        self._askers.append(asker)
-        return await replies.receive()
+        if isinstance(command, Reload):
+            return await self.reloader.ask(command.config)
+        return await self._reply() if self.feed.ask(command) else _STOPPING
+
+    async def reload_on_hangup(self, task_status: trio.TaskStatus[None]) -> None:
+        """Nobody waits for the reply to a signal, so the sinks hear of a refusal."""
+        if sys.platform == "win32":
+            task_status.started()
+            return
+        with trio.open_signal_receiver(signal.SIGHUP) as signals:
+            task_status.started()
+            async for _ in signals:
+                if not (reply := await self.ask(Reload())).ok and reply is not _STOPPING:
+                    log.error("%s", reply.text)
+                    self.delivery.report_config(" ".join(reply.text.split()))
 
     async def stop_on_signal(self, task_status: trio.TaskStatus[None]) -> None:
         """The first Ctrl-C stops cleanly; a second one is Python's own."""
@@ -75,6 +103,23 @@ class LiveRun:
             await anext(signals)
         self.feed.stop()
 
+    async def _reply(self) -> Reply:
+        """To the command that has just been given to the feed."""
+        asker, replies = trio.open_memory_channel[Reply](1)
+        self._askers.append(asker)
+        return await replies.receive()
+
+    async def _ask_to_reload(self, plan: Plan, command: Reload) -> Reply:
+        return await self._reply() if await self.feed.reload(plan.sources, command) else _STOPPING
+
+    async def _change_over(self, wall_s: float) -> None:
+        """The old pipeline has judged all that came before the reload, and the rest is waiting."""
+        plan, start = self.reloader.changes.new, Start(wall_s, self.delivery.saved(), False)
+        self._pipeline = await trio.to_thread.run_sync(Pipeline, plan, start, True, self._pipeline)
+        self.plan = plan
+        self.delivery.reconfigure(plan.sinks, plan.repeat_s)
+        self.present.reconfigure(plan)
+
     async def _commit(self, judgement: Judgement, nursery: trio.Nursery) -> None:
         arrivals = judgement.frame.arrivals
         await self.delivery.commit(judgement.outcome)
@@ -82,7 +127,7 @@ class LiveRun:
             self.delivery.flush()
             nursery.start_soon(self._give_receipt, arrivals.receipt)
         if arrivals.command:
-            reply = judgement.reply or self._acknowledge(arrivals.command)
+            reply = judgement.reply or self._answer(arrivals.command)
             if reply.ok:
                 log.info("%s", reply.text)
             self._askers.popleft().send_nowait(reply)
@@ -91,8 +136,10 @@ class LiveRun:
         await self.delivery.synced()
         self.feed.receipts.give(receipt)
 
-    def _acknowledge(self, command: Command) -> Reply:
-        """It concerns only who is told, so no actor has answered it."""
+    def _answer(self, command: Command) -> Reply:
+        """No actor answers these: one concerns only who is told, and the other every actor."""
+        if isinstance(command, Reload):
+            return Reply(f"Reloaded: {self.reloader.changes}.")
         assert isinstance(command, Acknowledge)
         try:
             return Reply(self.delivery.acknowledge(**command.model_dump(exclude={"command"})))
@@ -115,8 +162,7 @@ async def open_live_run(
     plan: Plan, state: Path, record: Path | None = None, output_format: str = "text"
 ) -> AsyncIterator[LiveRun]:
     """Takes the state first, so that a second process is refused before it touches a port."""
-    repeat_s = {name: r.settings.repeat for name, r in plan.rules.items() if r.settings.repeat}
-    async with open_delivery(plan.sinks, state, repeat_s, output_format) as delivery:
+    async with open_delivery(plan.sinks, state, plan.repeat_s, output_format) as delivery:
         # Loads the compiled code now, and not while the first fix waits.
         await trio.to_thread.run_sync(probe, plan)
         start = Start(time.time(), delivery.saved())

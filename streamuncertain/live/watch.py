@@ -14,6 +14,7 @@ import trio
 
 from streamuncertain.alerts.event import Event
 from streamuncertain.config.load import Config, load_config
+from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Ints
 from streamuncertain.delivery.store import default_state_path
 from streamuncertain.engine.commands import Command, parse_command
@@ -73,6 +74,12 @@ class Watching:
             raise InputError(reply.text)
         return reply.text
 
+    async def reload(self, config: Config | None = None) -> str:
+        """Take a changed config: a path, a dict, or the same file. A refusal is an `InputError`."""
+        if not (reply := await self._run.reloader.ask(config)).ok:
+            raise InputError(reply.text)
+        return reply.text
+
     def observe(self, judgement: Judgement) -> None:
         if judgement.outcome.events:
             self._unread += judgement.outcome.events
@@ -93,6 +100,11 @@ class Watching:
         return np.flatnonzero(is_news & is_asked)
 
 
+def _load(config: Config) -> Plan:
+    plan = load_config(config)
+    return plan if plan.has_own_sinks else replace(plan, sinks={})
+
+
 @asynccontextmanager
 async def watch(
     config: Config, *, state: Path | str | None = None, record: Path | str | None = None
@@ -102,8 +114,7 @@ async def watch(
     Its sinks are notified, as under `run`, but nothing is printed by default. A dict keeps no
     state from one run to the next unless `state` names a file.
     """
-    plan = load_config(config)
-    plan = plan if plan.has_own_sinks else replace(plan, sinks={})
+    plan = _load(config)
     with ExitStack() as stack:
         if state is None and not isinstance(config, str | Path):
             state = Path(stack.enter_context(tempfile.TemporaryDirectory()), "state.sqlite")
@@ -113,7 +124,7 @@ async def watch(
                 open_live_run(plan, path, Path(record) if record else None) as run,
                 trio.open_nursery() as nursery,
             ):
-                watching = Watching(run)
+                watching, run.reloader.load = Watching(run), _load
                 nursery.start_soon(run.watch, [watching.observe])
                 yield watching
                 run.feed.stop()

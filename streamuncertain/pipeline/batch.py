@@ -1,7 +1,7 @@
 """What actors pass along: whatever records have arrived, as columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,24 @@ class Batch:
             self.marks,
             {name: measurement[rows] for name, measurement in self.measurements.items()},
         )
+
+
+class FirstSteps:
+    """For a model that joins a running pipeline, to which every device is new."""
+
+    def __init__(self) -> None:
+        self._has_met = np.zeros(0, np.bool_)
+
+    def __call__(self, records: Records) -> Records:
+        """With an infinite step at the first record of each device that it has not met."""
+        self._has_met = grown(self._has_met, len(records.devices), False)
+        if self._has_met[records.device].all():
+            return records
+        devices, firsts = np.unique(records.device, return_index=True)
+        step_s = records.step_s.copy()
+        step_s[firsts[~self._has_met[devices]]] = np.inf
+        self._has_met[devices] = True
+        return replace(records, step_s=step_s)
 
 
 def grown(table: Table, rows: int, fresh: Any) -> Table:

@@ -132,16 +132,12 @@ class Devices:
         is_restart: bool,
     ) -> None:
         """Start to wait for each known device. Silence before a restart still counts."""
-        set_s, first_s = self._expected.stale_after_s, self._expected.first_record_s
+        set_s = self._expected.stale_after_s
         for number, device in enumerate(self.table[: len(self.names)]):
             restore_row(device, saved.get(number, {}))
             device["is_running"] = False
             if np.isnan(device["heard_s"]):
-                learnt_s = INTERVALS_UNTIL_STALE * device["usual_s"]
-                device["stale_after_s"] = set_s or max(first_s, learnt_s)
-                device["heard_s"], device["heard_time_s"] = start_s, start_s + offset_s
-                device["heard_offset_s"] = offset_s
-                device["stale_at_s"] = start_s + device["stale_after_s"]
+                self._await(device, start_s, offset_s)
                 continue
             if not is_restart:
                 continue
@@ -158,6 +154,25 @@ class Devices:
             device["stale_at_s"] = max(due_s, min(fair_s, due_s + unwatched_s), least_s)
         if self.numbers:
             self.table["stale_at_s"][0] = np.inf
+
+    def reconfigure(
+        self, new: "Devices", names: Iterable[str], now_s: float, offset_s: float
+    ) -> None:
+        """Take the settings of a reloaded config's table, and wait for these devices too."""
+        set_s = new._expected.stale_after_s
+        if set_s and set_s != self._expected.stale_after_s:
+            rows = self.table["stale_at_s"] < np.inf
+            self.table["stale_after_s"][rows] = set_s
+            self.table["stale_at_s"][rows] = np.maximum(self.table["heard_s"][rows] + set_s, now_s)
+        self._expected, self._most, self._next_stale_s = new._expected, new._most, -np.inf
+        self.admit(unknown := [name for name in names if name not in self.numbers])
+        for name in unknown:
+            self._await(self.table[self.numbers[name]], now_s, offset_s)
+            self.table["stale_at_s"][0] = np.inf
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.numbers) >= self._most
 
     def admit(self, names: Iterable[str]) -> None:
         """Add these devices whatever the cap, as those expected or saved."""
@@ -226,6 +241,13 @@ class Devices:
             self._note(found[:count])
         silences, self._silences = self._silences, []
         return silences
+
+    def _await(self, device: np.void, start_s: float, offset_s: float) -> None:
+        least_s = max(self._expected.first_record_s, INTERVALS_UNTIL_STALE * device["usual_s"])
+        device["stale_after_s"] = self._expected.stale_after_s or least_s
+        device["heard_s"], device["heard_time_s"] = start_s, start_s + offset_s
+        device["heard_offset_s"] = offset_s
+        device["stale_at_s"] = start_s + device["stale_after_s"]
 
     def _add(self, names: list[str]) -> None:
         reused = [self._free.pop() for _ in names[: len(self._free)]]
@@ -310,7 +332,7 @@ def _follow(
                 if np.isnan(device.stated_s):
                     _hear(device, heard_s, stated_s[row], offset_s)
                     device.stale_at_s = clock_s
-        elif role == RECHECK and (device.is_stale or not device.is_running):
+        elif role == RECHECK and (device.is_stale or np.isnan(device.elapsed_s)):
             role = EXPIRED
         elif role != VOID and role != RECHECK:
             age = classify(device, stated_s[row], clock_s, wall_s, is_ordered)

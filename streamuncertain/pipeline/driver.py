@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, ClassVar, Protocol
+from typing import Annotated, Any, BinaryIO, ClassVar, Protocol, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -34,6 +34,8 @@ CONNECTION_SETTINGS = frozenset(
     "port baud host device broker username password token ca_file listen client_id".split()  # noqa: SIM905
 )
 """The settings that say how to reach a device, which a replay does without."""
+_WATCH_SETTINGS = frozenset(["devices", "parameters", "most_devices", "stale_after"])
+"""Those that the pipeline reads, and no driver."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,8 @@ class Driver(Plugin):
     takes_messages: ClassVar[bool] = False
     """Its devices send messages when they choose, as phones do. So the first may be long in
     coming, and one that repeats an old fix is a ping."""
+    settings_of_meaning: ClassVar[frozenset[str]] = frozenset()
+    """Settings that `listen` does not use, so a reload changes them and keeps the connection."""
 
     stale_after: Duration | None = Field(
         None,
@@ -205,6 +209,24 @@ class Driver(Plugin):
         return [
             {key: getattr(each, key) for key in sorted(each.model_fields_set)} for each in found
         ]
+
+    def differences(self, other: Self) -> set[str]:
+        """The settings in which they differ, as they are spelt in a config."""
+        fields = type(self).model_fields.items()
+        return {
+            f.alias or name for name, f in fields if getattr(self, name) != getattr(other, name)
+        }
+
+    def decodes_as(self, other: "Driver") -> bool:
+        return type(other) is type(self) and self.differences(other) <= _WATCH_SETTINGS
+
+    def connects_as(self, other: "Driver") -> bool:
+        unused = _WATCH_SETTINGS | self.settings_of_meaning
+        return type(other) is type(self) and self.differences(other) <= unused
+
+    def estimator_after(self, name: str, old: Self, model: ErrorModel) -> ErrorModel | None:
+        """At a reload: one that knows what the old settings' `model` had learnt, if that holds."""
+        return model if self.differences(old) <= _WATCH_SETTINGS | CONNECTION_SETTINGS else None
 
     @abstractmethod
     def variables(self) -> Kinds:

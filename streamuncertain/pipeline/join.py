@@ -52,6 +52,12 @@ class Join:
         self._latest: dict[str, Batch] = {}
         self._clock_s = -np.inf
 
+    def inherit(self, old: "Join") -> None:
+        """Go on from before a reload, with the latest record of each unchanged input."""
+        self._clock_s = old._clock_s
+        same = (name for name, stream in self._inputs.items() if old._inputs.get(name) == stream)
+        self._latest = {name: old._latest[name] for name in same if name in old._latest}
+
     def align(
         self, batches: Mapping[str, Batch], offset_s: float = 0.0
     ) -> tuple[Records, dict[str, Batch]] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -49,6 +49,8 @@ _MODELS = {
 
 class PositionSource(Driver):
     """A source of `position`, `speed` and `course`, from readings with `FIX_COLUMNS`."""
+
+    settings_of_meaning: ClassVar[frozenset[str]] = frozenset(["accuracy", "error_model"])
 
     accuracy: Length | None = Field(
         None,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -39,10 +39,23 @@ _SAVED = re.compile(
 )
 
 
+class _FixAndFields(NamedTuple):
+    """The error model of messages that hold a position. Only `fix` has any state."""
+
+    fix: ErrorModel
+    fields: ErrorModel
+
+    def __call__(self, records: Records, columns: Mapping[str, Floats]) -> Mapping[str, Value]:
+        return {**self.fix(records, columns), **self.fields(records, columns)}
+
+
 class MessageSource(PositionSource, TrackOptions, ManyDevices):
     """A source of positions, fields or both. A subclass brings `listen` and `decoder`."""
 
     takes_messages: ClassVar[bool] = True
+    settings_of_meaning: ClassVar[frozenset[str]] = PositionSource.settings_of_meaning.union(
+        ["fields", "position", "keys", "time_key", "time_format", "time_zone"]
+    )
 
     fields: Fields = Field(
         {}, description="The readings in each message, by name. Without any, it gives positions."
@@ -84,12 +97,13 @@ class MessageSource(PositionSource, TrackOptions, ManyDevices):
         estimate_fields = field_estimator(name, self.fields)
         if not self.has_position:
             return estimate_fields
-        estimate_fix = super().estimator(name)
+        return _FixAndFields(super().estimator(name), estimate_fields)
 
-        def estimate(records: Records, columns: Mapping[str, Floats]) -> Mapping[str, Value]:
-            return {**estimate_fix(records, columns), **estimate_fields(records, columns)}
-
-        return estimate
+    def estimator_after(self, name: str, old: Self, model: ErrorModel) -> ErrorModel | None:
+        is_same = self.has_position and self.settings_of("position") == old.settings_of("position")
+        if is_same and isinstance(model, _FixAndFields):
+            return model._replace(fields=field_estimator(name, self.fields))
+        return None
 
     def log_decoder(self, log: Log) -> Decoder:
         lines = [line for line in first_lines(log)[:20] if "$G" not in line]

@@ -1,5 +1,7 @@
 """The `sensor` driver: serial instruments and Arduinos that print lines."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from streamuncertain.errors import InputError
@@ -30,6 +32,8 @@ class Poll(Settings):
 
 class Sensor(LineFormat, Linked):
     """An instrument that prints lines: a number, columns, `key=value`, JSON, or a pattern."""
+
+    settings_of_meaning: ClassVar[frozenset[str]] = frozenset(LineFormat.model_fields)
 
     poll: Poll | None = Field(None, description="What to ask the device, and how often.")
 
