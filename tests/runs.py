@@ -4,9 +4,10 @@ import json
 from dataclasses import replace
 
 from streamuncertain.alerts.saved import Saved, to_json
+from streamuncertain.config.changes import Changes
 from streamuncertain.config.load import load_config
 from streamuncertain.engine.actors import Pipeline
-from streamuncertain.engine.commands import parse_command
+from streamuncertain.engine.commands import Reload, parse_command
 from streamuncertain.engine.intake import Intake, Packet
 from streamuncertain.engine.messages import Start
 from tests.pipelines import NOON_S
@@ -29,12 +30,23 @@ class Watch:
 
     def start(self, time_s):
         """With what a state file would hold, so after a kill if it was running."""
-        plan = load_config(self.config, live=False)
+        self._plan = plan = load_config(self.config, live=False)
         saved = [Saved(**json.loads(to_json(vars(each)))) for each in self.state.values()]
         start = Start(NOON_S + time_s, saved)
         self._intake = Intake(plan.sources, start.clock_s, start.offset_s)
         self._pipeline = Pipeline(plan, start, live=True)
         self.wait(time_s)
+
+    def reload(self, time_s):
+        """Take `config` as it now is, by the same steps as a live run."""
+        old, self._plan = self._plan, load_config(self.config, live=False)
+        self.wait(time_s)
+        saved = [Saved(**json.loads(to_json(vars(each)))) for each in self.state.values()]
+        start = Start(NOON_S + time_s, saved, is_restart=False)
+        self._pipeline = Pipeline(self._plan, start, live=True, old=self._pipeline)
+        self._intake.next_drivers = self._plan.sources
+        command = Reload(recheck=Changes(old, self._plan).to_recheck())
+        self.take(Packet(time_s, "request", payload=command))
 
     def say(self, time_s, device="a", kind="data", **message):
         self.take(Packet(time_s, kind, "s", json.dumps(message).encode(), f"home/{device}"))

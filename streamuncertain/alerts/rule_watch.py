@@ -73,6 +73,13 @@ class RuleWatch:
             state = state._replace(due_s=start_s + RESUME_S if will_end else np.inf)
         self.watch.put(subject, state)
 
+    def grounds(self) -> dict[AlertKey, tuple[Seen, int]]:
+        return {self.key(subject): each for subject, each in self._standing.items()}
+
+    def rest_on(self, grounds: Mapping[AlertKey, tuple[Seen, int]]) -> None:
+        keys = {subject: self.key(subject) for subject in self.watch.states}
+        self._standing = {subject: grounds[key] for subject, key in keys.items() if key in grounds}
+
     def hear(
         self, rows: Rows, near: Pairs | None, offset_s: float, supervised: Supervised
     ) -> Heard:

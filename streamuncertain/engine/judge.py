@@ -60,6 +60,7 @@ class Judge:
         for streams in self._joins.keys() & old._joins.keys():
             self._joins[streams].inherit(old._joins[streams])
         self._fresh_until_s |= old._fresh_until_s
+        self._rules.inherit(old._rules)
 
     def __call__(self, frame: Frame) -> Judgement:
         arrivals = frame.arrivals

@@ -82,6 +82,12 @@ class Rules:
             watch.restore(numbers[device] * family.width + places[zone], state, start_s)
             self._restless[watch] = None
 
+    def inherit(self, old: "Rules") -> None:
+        """At a reload: each restored timer gets back the record on which it rests."""
+        grounds = {key: each for watch in old._restless for key, each in watch.grounds().items()}
+        for watch in self._restless:
+            watch.rest_on(grounds)
+
     def disarm(self, rules: frozenset[str]) -> None:
         """These, and no others, are not tested from now on."""
         if rules != self._disarmed:

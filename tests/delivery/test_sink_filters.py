@@ -76,3 +76,17 @@ async def test_a_sink_with_devices_hears_of_no_other_but_hears_of_the_watch(
     async with running(customer=customer) as outbox:
         await outbox.commit(Outcome([*events, event("pipeline.gap", device="")]))
     assert [each.alert for _, each in heard] == ["fast", "gps.stale", "pipeline.gap"]
+
+
+async def test_a_reload_sends_the_backlog_of_a_mended_sink_at_once(autojump_clock, running, caplog):
+    async def fail(event):
+        raise Undelivered("down")
+
+    mended, heard = listener()
+    async with running(phone=Plugged(take=fail), gone=Plugged(take=fail)) as outbox:
+        await outbox.commit(Outcome([mild("door")]))
+        await trio.sleep(100)
+        outbox.reconfigure({"phone": mended}, {})
+        await trio.sleep(100)
+    assert [(time_s, each.alert) for time_s, each in heard] == [(100, "door")]
+    assert "gone is no longer a sink, and never received" in caplog.text
