@@ -45,7 +45,7 @@ class Changes:
         return sorted({source for name in streams for source in new.streams[name].sources})
 
     def __str__(self) -> str:
-        words = []
+        words = list[str]()
         for section in sorted({key[0] for key in (*self.old.digests, *self.new.digests)}):
             old, new = (
                 [name for each, name in plan.digests if each == section]

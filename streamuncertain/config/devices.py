@@ -32,8 +32,7 @@ def parameters_of(driver: Driver) -> dict[str, Parameter]:
 
 def check_lists(plan: Plan, document: Document) -> None:
     """A device need not be listed to be watched, so a name that nothing lists is only doubted."""
-    lists = (each.devices for each in plan.sources.values() if isinstance(each, ManyDevices))
-    listed = [device for devices in lists for device in devices]
+    listed = [device for driver in plan.sources.values() for device in _listed_by(driver)]
     for name, rule in plan.rules.items():
         stream = plan.stream_of(rule)
         if stream.many_devices:
@@ -47,6 +46,10 @@ def check_lists(plan: Plan, document: Document) -> None:
     for name, sink in plan.sinks.items():
         _warn_of_unlisted(f"sinks.{name}", sink.devices, [] if is_open else [*listed, *alone])
     document.check()
+
+
+def _listed_by(driver: Driver) -> list[str]:
+    return list(driver.devices) if isinstance(driver, ManyDevices) else []
 
 
 def _warn_of_unset(rule: Rule, expected: list[str]) -> None:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -39,7 +39,8 @@ _SAVED = re.compile(
 )
 
 
-class _FixAndFields(NamedTuple):
+@dataclass(frozen=True)
+class _FixAndFields:
     """The error model of messages that hold a position. Only `fix` has any state."""
 
     fix: ErrorModel
@@ -102,7 +103,7 @@ class MessageSource(PositionSource, TrackOptions, ManyDevices):
     def estimator_after(self, name: str, old: Self, model: ErrorModel) -> ErrorModel | None:
         is_same = self.has_position and self.settings_of("position") == old.settings_of("position")
         if is_same and isinstance(model, _FixAndFields):
-            return model._replace(fields=field_estimator(name, self.fields))
+            return replace(model, fields=field_estimator(name, self.fields))
         return None
 
     def log_decoder(self, log: Log) -> Decoder:
