@@ -43,7 +43,8 @@ class Tally:
         for name, news in judgement.frame.news.items():
             self._records[name] = self._records.get(name, 0) + news.count
             self._unused[name] = news.unused
-        self._fired += sum(event.state == "firing" for event in judgement.outcome.events)
+        events = judgement.outcome.events
+        self._fired += sum(each.state == "firing" and not each.key.is_notice for each in events)
 
     def report(self, rejected: Mapping[str, Counter[str]]) -> None:
         for name, count in self._records.items():

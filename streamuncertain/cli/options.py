@@ -61,6 +61,12 @@ def _amount(text: str, dimension: "Dimension") -> float:
 
 config_argument = click.argument("config", type=PATH)
 state_option = click.option("--state", type=PATH, metavar="FILE", help="As given to `run`.")
+tiles_option = click.option(
+    "--tiles",
+    default="",
+    metavar="URL|FILE",
+    help="Give the page's map a background: a {z}/{x}/{y} address, or an MBTiles file.",
+)
 format_option = click.option(
     "--format",
     "output_format",

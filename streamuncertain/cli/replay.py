@@ -11,6 +11,7 @@ from streamuncertain.cli.options import (
     config_argument,
     format_option,
     positive_number,
+    tiles_option,
 )
 
 
@@ -30,6 +31,7 @@ from streamuncertain.cli.options import (
     metavar="N",
     help="Pace the replay at N times real time, not flat out.",
 )
+@tiles_option
 @format_option
 def command(
     config: Path,
@@ -37,6 +39,7 @@ def command(
     trace: Path | None,
     report: Path | None,
     speed: float | None,
+    tiles: str,
     output_format: str,
 ) -> None:
     """Run CONFIG on logs, and print its events. Nobody is notified.
@@ -61,7 +64,8 @@ def command(
         if report:
             from streamuncertain.report.report import open_report
 
-            observers.append(stack.enter_context(open_report(report, plan, logs, feed.rejected)))
+            page = open_report(report, plan, logs, feed.rejected, tiles)
+            observers.append(stack.enter_context(page))
         observers.append(stack.enter_context(progress_bar(feed)))
         if trace:
             observers.append(Trace(plan, trace, feed.files, stack))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from streamuncertain.cli.options import PATH, config_argument, format_option
+from streamuncertain.cli.options import PATH, config_argument, format_option, tiles_option
 
 
 @click.command("run")
@@ -28,6 +28,7 @@ from streamuncertain.cli.options import PATH, config_argument, format_option
     metavar="NAME",
     help="Also answer to this host name, such as a proxy's. Needs the token.",
 )
+@tiles_option
 @format_option
 def command(
     config: Path,
@@ -36,6 +37,7 @@ def command(
     dashboard: bool,
     dashboard_address: str,
     dashboard_name: tuple[str, ...],
+    tiles: str,
     output_format: str,
 ) -> None:
     """Watch the sources of CONFIG, and notify its sinks, until Ctrl-C."""
@@ -49,10 +51,10 @@ def command(
     announce_compiling()
     plan, log = load_config(config), logging.getLogger("streamuncertain")
     tally, server = Tally(plan), None
-    if dashboard or dashboard_address or dashboard_name:
+    if dashboard or dashboard_address or dashboard_name or tiles:
         from streamuncertain.report.dashboard import Dashboard
 
-        server = Dashboard(dashboard_address, dashboard_name)
+        server = Dashboard(dashboard_address, dashboard_name, tiles)
 
     async def watch() -> None:
         path = state or default_state_path(config)

@@ -57,6 +57,7 @@ class Delivery:
         clock: Callable[[], float],
     ) -> None:
         self._store, self._clock = store, clock
+        self.path = store.path
         self.identity = event_id(platform.node(), str(store.path))[:12]
         """Tells this state file from every other, for a broker to know us by."""
         self._output_format = output_format

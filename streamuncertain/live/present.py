@@ -184,8 +184,10 @@ class Present:
         state = self._states.get(key, {"phase": Phase.QUIET, "doubt": Doubt.NONE})
         if np.isnan(assessment.probability[row]):
             yield f"{key.rule} cannot tell, as its data is missing or too poor: {measured.text}"
-        elif state["doubt"] == Doubt.UNKNOWN or (state["doubt"] and state["phase"] == Phase.QUIET):
+        elif state["doubt"] and state["phase"] == Phase.QUIET and assessment.probability[row] > 0.5:
             yield f"{key.rule} cannot tell, as it is likely but not sure: {measured.text}"
+        elif state["doubt"] == Doubt.UNKNOWN:
+            yield f"{key.rule} has lately been unable to tell"
 
     def _follow_states(self, changes: Iterable[Saved], seen: Mapping[str, Assessment]) -> None:
         """What is saved of each alert and device is also its present state."""

@@ -15,8 +15,10 @@ from streamuncertain.engine.messages import Observer
 from streamuncertain.errors import InputError, import_extra
 from streamuncertain.live.run import LiveRun
 from streamuncertain.report.access import Access
-from streamuncertain.report.history import Budget, History
+from streamuncertain.report.archive import Archive
+from streamuncertain.report.background import open_background
 from streamuncertain.report.page import Page
+from streamuncertain.report.plots import Budget
 
 BUDGET = Budget(rows_in_all=40_000, rows_per_device=3000, events=500, keep_s=24 * 3600)
 _RESTART_S = 1.0
@@ -27,10 +29,11 @@ log = logging.getLogger("streamuncertain")
 class Dashboard:
     """Whatever would stop it from being served is raised here, before any device is opened."""
 
-    def __init__(self, address: str = "", names: Sequence[str] = ()) -> None:
+    def __init__(self, address: str = "", names: Sequence[str] = (), tiles: str = "") -> None:
         for module in ("hypercorn", "prometheus_client", "starlette"):
             import_extra(module, "dashboard")
-        self._page, self._access = Page("dashboard"), Access(address, names)
+        self._page = Page("dashboard", open_background(tiles))
+        self._access = Access(address, names)
         host, port = self._access.host, self._access.port
         family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
         try:
@@ -48,10 +51,12 @@ class Dashboard:
         """Gives the observer that keeps the page up to date."""
         from streamuncertain.report.site import Site
 
-        site = Site(run, History(run.plan, BUDGET), self._page, self._access)
+        archive = Archive(run.delivery.path)
+        site = Site(run, archive.read(run.plan, BUDGET), self._page, self._access)
         with self._socket:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._serve, site)
+                nursery.start_soon(archive.keep, lambda: site.history)
                 log.info("The dashboard is at %s", self.url)
                 yield site.observe
                 nursery.cancel_scope.cancel()

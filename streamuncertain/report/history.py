@@ -2,45 +2,31 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from streamuncertain.alerts.event import Event
+from streamuncertain.alerts.event import AlertKind, Event
 from streamuncertain.config.plan import Plan
-from streamuncertain.core.arrays import Floats, Ints
-from streamuncertain.engine.messages import Judgement
-from streamuncertain.models.zones import Zone
-from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.values import Place
-from streamuncertain.report import subjects
+from streamuncertain.engine.messages import Frame, Judgement
+from streamuncertain.models.zones import Circle, Zone
+from streamuncertain.report.fleet import Fleet
+from streamuncertain.report.plots import Budget, Plots
 from streamuncertain.report.quality import Quality
-from streamuncertain.report.subjects import Subject
-from streamuncertain.report.thinning import VALUES, Allowance, Moments
-from streamuncertain.report.traces import TRACES, PositionTrace, SubjectTrace, Trace
-from streamuncertain.rules.terms import Batches
 
-FIRST_DEVICES, MOST_DEVICES = 50, 100
-FIRST_RULES, STIRRING_RULES, MOST_RULES = 12, 30, 50
-MOST_VARIABLES = 40
-STIRRING = 0.05
-"""A rule beyond the first few is plotted once its probability passes this, or it fires."""
-_UNPLOTTED = -1
+MOST_PLACINGS = 200
 
 
-@dataclass(frozen=True)
-class Budget:
-    rows_in_all: int
-    rows_per_device: int
-    """In one series."""
-    events: int
-    keep_s: float = math.inf
+class Placing(NamedTuple):
+    """Where a circle lay, from when it was marked, or else from the start."""
+
+    since_s: float | None
+    lat: float
+    lon: float
+    radius_m: float
 
 
 class History:
-    """An observer. Beyond the first few, a device or a rule is plotted from when it matters."""
+    """An observer: a run's events, its series, its devices and where its circles have been."""
 
     def __init__(self, plan: Plan, budget: Budget) -> None:
         self.plan, self._budget = plan, budget
@@ -48,182 +34,104 @@ class History:
         self.event_count = 0
         self.fired = Counter[str]()
         self.sources = {name: Quality() for name in plan.sources}
-        self.marks: Mapping[str, Zone] = {}
-        self.until_s = -math.inf
-        self._traces: dict[str, Trace] = {}
-        self._slots: dict[str, int] = {}
-        """Each plotted device's number, from 1. A stream with one device is number 0."""
-        self._measures: dict[str, list[Subject]] = {}
-        self._all_moments = Moments()
-        self._own_moments: dict[str, Moments] = {}
-        """A rule's series spend their detail on its own events, and other series on all."""
-        for name in list(plan.rules)[:FIRST_RULES]:
-            self._plot_rule(name)
-        measured = {subject.name for each in self._measures.values() for subject in each}
-        self._variables = {
-            name: [each for each in subjects.variables(plan, name) if each.name not in measured]
-            for name in plan.streams
+        self.fleet = Fleet()
+        self.plots = Plots(plan, budget, self.fleet)
+        self.clock_s = -math.inf
+        self._lead_s: float | None = None
+        """How far the records' own times lead the pipeline's clock."""
+        self._offset_s = 0.0
+        self._of_fleets = {
+            *(name for name, driver in plan.sources.items() if driver.many_devices),
+            *(name for name, rule in plan.rules.items() if plan.stream_of(rule).many_devices),
         }
-        self._plotted_variables: list[str] = []
-        self._has_more_variables = False
+        circles = (name for name, zone in plan.zones.items() if isinstance(zone, Circle))
+        self._placings = {name: deque[Placing](maxlen=MOST_PLACINGS) for name in circles}
+        self._marks: Mapping[str, Zone] | None = None
+        self._place(plan.zones, None)
 
     def __call__(self, judgement: Judgement) -> None:
         frame = judgement.frame
-        self.until_s = frame.arrivals.watermark_s
-        for name, quality in self.sources.items():
-            quality.rejected = frame.rejected(name)
-            if heard := frame.news[name].heard:
-                quality.hear(heard)
-        if frame.batches:
-            self.marks = next(iter(frame.batches.values())).marks
-        self._note(judgement.outcome.events)
-        self._plot_rules(judgement)
-        self._plot_variables(frame.batches)
+        self.clock_s, self._offset_s = frame.arrivals.watermark_s, frame.arrivals.offset_s
+        self._hear_sources(frame)
+        if frame.marks is not self._marks:
+            self._marks = frame.marks
+            self._place({**self.plan.zones, **frame.marks}, self.now_s)
+        self.note(judgement.outcome.events)
+        self.plots(judgement)
 
-    def places(self) -> Floats:
-        """The latitudes and longitudes of all fixes kept."""
-        tracks = [t for t in self._traces.values() if isinstance(t, PositionTrace)]
-        tables = (t.series.table()[VALUES : VALUES + 2] for t in tracks if t.series.seen)
-        return np.hstack([np.zeros((2, 0)), *tables])
+    @property
+    def now_s(self) -> float:
+        """The present as the charts show it: by the devices' clocks, even while they are silent."""
+        return self.clock_s + (self._offset_s if self._lead_s is None else self._lead_s)
+
+    def note(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.events.append(event)
+            self.event_count += 1
+            self.fired[event.alert] += event.state == "firing"
+            self.keep_detail(event)
+
+    def keep_detail(self, event: Event, is_ours: bool = True) -> None:
+        """Spare the records around an event when series are thinned: ours before others."""
+        key = event.key
+        is_of_source = key.kind != AlertKind.RULE and key.device == key.rule
+        is_of_fleet = key.rule in self._of_fleets and not is_of_source
+        slot = self.fleet.notice(key.device, event.time_s) if is_of_fleet else 0
+        self.plots.keep_detail(key.rule if key.is_of_a_rule else "", slot, event.time_s, is_ours)
 
     def as_json(self, device: str | None = None) -> dict[str, Any]:
-        """Everything, or with the series of one device only: the first, if it is not plotted."""
-        slot = None if device is None else self._slots.get(device, 1)
-        traces = {key: trace for key, trace in self._traces.items() if trace.series.seen}
-        for key, trace in traces.items():
-            trace.series.thin(self._allowance(key))
-        return {
+        """Everything, or with the series of one device only."""
+        return self.plots.as_json(None if device is None else self.fleet.slots.get(device, 0)) | {
             "title": self.plan.path.name,
-            "sources": {name: each.as_json(self.until_s) for name, each in self.sources.items()},
-            "devices": list(self._slots),
-            "rules": [self._rule_as_json(name) for name in self.plan.rules],
-            "variables": self._plotted_variables,
-            "moreVariables": self._has_more_variables,
-            "series": {key: trace.as_json(slot) for key, trace in traces.items()},
-            "events": events_as_json(self.events),
+            "timeZone": self.plan.time_zone and self.plan.time_zone.key,
+            "now": self.now_s if math.isfinite(self.now_s) else None,
+            "sources": {name: each.as_json(self.clock_s) for name, each in self.sources.items()},
+            "fleet": self.fleet.as_json(),
+            "circles": {name: list(each) for name, each in self._placings.items()},
+            "events": [event_as_json(event) for event in self.events],
             "eventCount": self.event_count,
             "fired": dict(self.fired),
         }
 
-    def _note(self, events: Sequence[Event]) -> None:
-        self.events += events
-        self.event_count += len(events)
-        for event in events:
-            self.fired[event.alert] += event.state == "firing"
-            if rule := self.plan.rules.get(event.alert):
-                self._plot_rule(rule.name)
-                if self.plan.stream_of(rule).many_devices:
-                    self._slot(event.device, MOST_DEVICES)
-            name = event.key.rule if event.key.is_of_a_rule else ""
-            keys = self._keys_of(name) if name in self._measures else []
-            for moments in (self._all_moments, *(self._own_moments[key] for key in keys)):
-                for slot in {0, self._slots.get(event.device, 0)}:
-                    moments.add(slot, event.time_s)
-
-    def _plot_rule(self, name: str) -> None:
-        if name not in self._measures and len(self._measures) < MOST_RULES:
-            rule = self.plan.rules[name]
-            self._measures[name] = list(subjects.measures(self.plan, rule))
-            self._traces[name] = Trace(name, self.plan.stream_of(rule).many_devices)
-            for key in self._keys_of(name):
-                self._own_moments.setdefault(key, Moments())
-
-    def _keys_of(self, rule: str) -> list[str]:
-        return [rule, *(subject.key for subject in self._measures[rule])]
-
-    def _plot_rules(self, judgement: Judgement) -> None:
-        heard: set[str] = set()
-        for name, finding in judgement.assessments.items():
-            has_room = len(self._measures) < STIRRING_RULES and name not in self._measures
-            if has_room and (finding.probability > STIRRING).any():
-                self._plot_rule(name)
-            if name not in self._measures:
-                continue
-            trace = self._traces[name]
-            rows, slots = self._plotted_rows(finding.records, trace.many_devices)
-            if not len(rows):
-                continue
-            records, inputs = _take(finding.records, finding.inputs, rows)
-            trace.series.add(records, slots, finding.probability[None, rows], self._allowance(name))
-            for subject in self._measures[name]:
-                if subject.key not in heard:
-                    heard.add(subject.key)
-                    self._hear(subject, records, slots, inputs)
-
-    def _plot_variables(self, batches: Batches) -> None:
-        # A stage passes on some of its input's variables untouched; those are plotted once.
-        heard: set[int] = set()
-        for name, batch in batches.items():
-            values = {subject.key: subject.evaluate(batches) for subject in self._variables[name]}
-            new = [each for each in self._variables[name] if id(values[each.key]) not in heard]
-            heard.update(map(id, batch.values.values()))
-            rows, slots = self._plotted_rows(batch.records, self.plan.streams[name].many_devices)
-            if not (new and len(rows)):
-                continue
-            records, inputs = _take(batch.records, {name: batch}, rows)
-            for subject in new:
-                is_new = subject.key not in self._plotted_variables
-                is_full = len(self._plotted_variables) >= MOST_VARIABLES
-                if is_new and is_full and not isinstance(subject.kind, Place):
-                    self._has_more_variables = True
-                elif self._hear(subject, records, slots, inputs).series.seen and is_new:
-                    self._plotted_variables.append(subject.key)
-
-    def _hear(self, subject: Subject, records: Records, slots: Ints, inputs: Batches) -> Trace:
-        if subject.key not in self._traces:
-            self._traces[subject.key] = TRACES[type(subject.kind)](subject)
-        trace = self._traces[subject.key]
-        assert isinstance(trace, SubjectTrace)
-        trace.hear(records, slots, inputs, self._allowance(subject.key))
-        return trace
-
-    def _plotted_rows(self, records: Records, many_devices: bool) -> tuple[Ints, Ints]:
-        """The rows of plotted devices, and their slots."""
-        if not many_devices:
-            return np.arange(len(records)), np.zeros(len(records), np.int64)
-        present, which = np.unique(records.device, return_inverse=True)
-        names = (records.devices[device] for device in present.tolist())
-        slots = np.array([self._slot(name, FIRST_DEVICES) for name in names])[which]
-        rows = np.flatnonzero(slots != _UNPLOTTED)
-        return rows, slots[rows]
-
-    def _slot(self, device: str, most: int) -> int:
-        if device not in self._slots and len(self._slots) < most:
-            self._slots[device] = len(self._slots) + 1
-        return self._slots.get(device, _UNPLOTTED)
-
-    def _allowance(self, key: str) -> Allowance:
-        devices = max(1, len(self._slots)) if self._traces[key].many_devices else 1
-        in_use = max(1, sum(trace.series.seen > 0 for trace in self._traces.values()))
-        rows = min(self._budget.rows_in_all // in_use, self._budget.rows_per_device * devices)
-        moments = self._own_moments.get(key, self._all_moments)
-        return Allowance(rows, moments.in_order(), self.until_s - self._budget.keep_s)
-
-    def _rule_as_json(self, name: str) -> dict[str, Any]:
-        alert = self.plan.rules[name].settings
+    def saved(self) -> dict[str, Any]:
         return {
-            "name": name,
-            "when": alert.when,
-            "severity": alert.severity,
-            "raise": alert.probability,
-            "clear": alert.clear_below,
-            "hold": alert.for_s,
-            "plotted": name in self._measures,
-            "manyDevices": name in self._measures and self._traces[name].many_devices,
-            "measures": [
-                {"key": m.key, "name": m.name, "limits": m.limits}
-                for m in self._measures.get(name, ())
-            ],
+            "lead_s": self._lead_s,
+            "events": [vars(event) for event in self.events],
+            "circles": {name: list(each) for name, each in self._placings.items()},
+            "fleet": self.fleet.as_json(),
+            "plots": self.plots.saved(),
         }
 
+    def restore(self, saved: Mapping[str, Any], clock_s: float) -> None:
+        """Go on from an earlier run's, less what is by now older than the budget keeps."""
+        since_s, self._lead_s = clock_s - self._budget.keep_s, saved["lead_s"]
+        if self._of_fleets:
+            self.fleet.restore(saved["fleet"])
+        self.plots.restore(saved["plots"], since_s)
+        for name in saved["circles"].keys() & self._placings.keys():
+            self._placings[name] = deque(map(Placing._make, saved["circles"][name]), MOST_PLACINGS)
+        earliest_s = since_s + min(self._lead_s or 0.0, 0.0)
+        self.note(Event(**each) for each in saved["events"] if each["time_s"] >= earliest_s)
 
-def events_as_json(events: Iterable[Event]) -> list[tuple[float, str, bool, str, str, str]]:
-    return [
-        (e.time_s, e.alert, e.state == "firing", e.severity, e.device, e.message) for e in events
-    ]
+    def _hear_sources(self, frame: Frame) -> None:
+        for name, quality in self.sources.items():
+            news = frame.news[name]
+            quality.hear(news, frame.rejected(name))
+            if news.heard:
+                self._lead_s = float(news.heard.time_s[-1] - news.heard.clock_s[-1])
+            if name in self._of_fleets and name in frame.batches:
+                self.fleet.hear(frame.batches[name])
+            self.fleet.forget(news.forgotten)
+
+    def _place(self, zones: Mapping[str, Zone], since_s: float | None) -> None:
+        for name, placings in self._placings.items():
+            circle = zones[name]
+            if isinstance(circle, Circle) and circle.lat is not None and circle.lon is not None:
+                placing = Placing(since_s, circle.lat, circle.lon, circle.radius_m)
+                if not placings or placings[-1][1:] != placing[1:]:
+                    placings.append(placing)
 
 
-def _take(records: Records, inputs: Batches, rows: Ints) -> tuple[Records, Batches]:
-    if len(rows) == len(records):
-        return records, inputs
-    return records[rows], {name: batch[rows] for name, batch in inputs.items()}
+def event_as_json(event: Event) -> tuple[float, str, str, str, str, str, str]:
+    state = "notice" if event.key.is_notice else event.state
+    return event.time_s, event.alert, state, event.severity, event.device, event.zone, event.message

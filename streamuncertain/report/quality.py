@@ -5,16 +5,13 @@ import math
 from collections import Counter
 from typing import Any
 
-import numpy as np
-
-from streamuncertain.pipeline.batch import Records
-from streamuncertain.report.thinning import follows_gap
+from streamuncertain.engine.messages import SourceNews
 
 _GAPS_LISTED = 5
 
 
 class Quality:
-    """A gap is a silence long enough for the source to have gone stale."""
+    """One source's counts. A gap is a silence long enough for a device to have gone stale."""
 
     def __init__(self) -> None:
         self.records = self.gaps = self.devices = 0
@@ -22,27 +19,21 @@ class Quality:
         self.heard_s = self.fresh_until_s = -math.inf
         self._longest: list[tuple[float, float, str]] = []
 
-    def hear(self, records: Records) -> None:
-        self.records += len(records)
-        self.devices = max(self.devices, len(records.devices) - 1, 1)
-        self.heard_s = float(records.clock_s[-1])
-        self.fresh_until_s = max(self.fresh_until_s, float(records.fresh_until_s.max()))
-        if len(rows := np.flatnonzero(follows_gap(records) & np.isfinite(records.step_s))):
-            self.gaps += len(rows)
-            gaps = zip(
-                records.step_s[rows].tolist(),
-                records.time_s[rows].tolist(),
-                [records.devices[device] for device in records.device[rows]],
-                strict=True,
-            )
-            self._longest = heapq.nlargest(_GAPS_LISTED, [*self._longest, *gaps])
+    def hear(self, news: SourceNews, rejected: Counter[str]) -> None:
+        self.records, self.rejected = self.records + news.count, rejected
+        if heard := news.heard:
+            self.devices = max(self.devices, len(heard.devices) - 1, 1)
+            self.heard_s = float(heard.clock_s[-1])
+            self.fresh_until_s = max(self.fresh_until_s, float(heard.fresh_until_s.max()))
+        ended = [(s.lasted_s, s.time_s, s.device) for s in news.silences if s.has_ended]
+        self.gaps += len(news.silences) - len(ended)
+        self._longest = heapq.nlargest(_GAPS_LISTED, [*self._longest, *ended])
 
     def as_json(self, now_s: float) -> dict[str, Any]:
         return {
             "records": self.records,
             "devices": self.devices,
-            "fresh": now_s <= self.fresh_until_s,
-            "silence": now_s - self.heard_s if self.records else None,
+            "silence": now_s - self.heard_s if self.devices else None,
             "rejected": (+self.rejected).most_common(),
             "gaps": self.gaps,
             "longestGaps": [

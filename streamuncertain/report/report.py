@@ -5,15 +5,19 @@ import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from streamuncertain.alerts.event import Event
 from streamuncertain.config.plan import Plan
 from streamuncertain.engine.messages import Judgement, Observer
 from streamuncertain.errors import InputError
 from streamuncertain.files import writing
-from streamuncertain.report.history import Budget, History
+from streamuncertain.report.background import open_background
+from streamuncertain.report.history import History, event_as_json
 from streamuncertain.report.page import Page
+from streamuncertain.report.plots import Budget
 from streamuncertain.report.scenery import scenery
 from streamuncertain.runner.plain import PlainThresholds
 
@@ -25,25 +29,32 @@ log = logging.getLogger("streamuncertain")
 
 @contextmanager
 def open_report(
-    path: Path, plan: Plan, logs: Sequence[str], rejected: Mapping[str, Counter[str]]
+    path: Path,
+    plan: Plan,
+    logs: Sequence[str],
+    rejected: Mapping[str, Counter[str]],
+    tiles: str = "",
 ) -> Iterator[Observer]:
     """Writes the file on leaving, even if a log breaks off; checks on entering that it can."""
-    page = Page("report")
+    page = Page("report", open_background(tiles))
     _check_writable(path)
-    history, plain = History(plan, BUDGET), _PlainAlerts(plan)
+    history = History(plan, BUDGET)
+    plain = _PlainAlerts(history)
 
     def observe(judgement: Judgement) -> None:
-        history(judgement)
         plain(judgement)
+        history(judgement)
 
     def write(trouble: str) -> None:
         for name, quality in history.sources.items():
             quality.rejected |= rejected[name]
+        places = history.plots.places()
         content = history.as_json() | {
             "logs": [Path(each).name for each in logs],
             "trouble": trouble,
             "plain": plain.as_json(),
-            "scenery": scenery(plan, history.marks, *history.places()),
+            "scenery": scenery(plan, *places),
+            "background": page.background.as_json(places),
         }
         with writing(path, _WRITE_ELSEWHERE):
             path.write_bytes(page.html(content))
@@ -61,22 +72,25 @@ def open_report(
 class _PlainAlerts:
     """When plain thresholds would have fired and resolved."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._thresholds = PlainThresholds(plan)
-        self._events = deque[tuple[float, str, bool, str]](maxlen=BUDGET.events)
+    def __init__(self, history: History) -> None:
+        self._history, self._thresholds = history, PlainThresholds(history.plan)
+        self._events = deque[Event](maxlen=BUDGET.events)
         self._fired = Counter[str]()
         self._count = 0
 
     def __call__(self, judgement: Judgement) -> None:
         self._thresholds(judgement)
         for event in self._thresholds.events:
-            self._events.append((event.time_s, event.alert, event.state == "firing", event.device))
+            self._events.append(event)
+            if event.state == "firing":
+                self._history.keep_detail(event, is_ours=False)
             self._fired[event.alert] += event.state == "firing"
         self._count += len(self._thresholds.events)
         self._thresholds.events.clear()
 
     def as_json(self) -> dict[str, Any]:
-        return {"events": list(self._events), "fired": self._fired, "eventCount": self._count}
+        events = [event_as_json(replace(event, message="")) for event in self._events]
+        return {"events": events, "fired": self._fired, "eventCount": self._count}
 
 
 def _check_writable(path: Path) -> None:

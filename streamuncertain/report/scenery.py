@@ -7,8 +7,8 @@ import numpy as np
 
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats
-from streamuncertain.models.zones import Zone
-from streamuncertain.report.traces import packed
+from streamuncertain.models.zones import Circle, Zone
+from streamuncertain.report.packing import packed
 from streamuncertain.stages.priors.stage import Priors
 
 MOST_POINTS = 50_000
@@ -19,9 +19,9 @@ Line = tuple[str, Floats]
 """A name, and points as rows of longitude and latitude."""
 
 
-def scenery(plan: Plan, marks: Mapping[str, Zone], lat: Floats, lon: Floats) -> dict[str, Any]:
-    """The zones where they now are, and the roads around these places."""
-    zones = _simplified(list(_rings({**plan.zones, **marks})))
+def scenery(plan: Plan, lat: Floats, lon: Floats) -> dict[str, Any]:
+    """The zones that never move, which is all but circles, and the roads around these places."""
+    zones = _simplified(list(_rings(plan.zones)))
     for margin_m in _ROAD_MARGINS_M:
         roads = list(_roads(plan, lat, lon, margin_m))
         if _points(roads) <= MOST_POINTS:
@@ -31,7 +31,7 @@ def scenery(plan: Plan, marks: Mapping[str, Zone], lat: Floats, lon: Floats) -> 
 
 def _rings(zones: Mapping[str, Zone]) -> Iterator[Line]:
     for name, zone in zones.items():
-        if outline := zone.outline():
+        if not isinstance(zone, Circle) and (outline := zone.outline()):
             shapes = outline["coordinates"]
             for polygon in [shapes] if outline["type"] == "Polygon" else shapes:
                 yield from ((name, np.array(ring)) for ring in polygon)

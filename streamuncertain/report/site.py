@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -17,16 +18,19 @@ from streamuncertain.engine.commands import Reply, parse_command
 from streamuncertain.engine.messages import Judgement
 from streamuncertain.errors import InputError
 from streamuncertain.live.run import LiveRun
-from streamuncertain.models.zones import Circle
 from streamuncertain.report.access import Access
-from streamuncertain.report.health import metrics, problems
-from streamuncertain.report.history import History, events_as_json
-from streamuncertain.report.page import Page, gzipped_json
+from streamuncertain.report.history import History
+from streamuncertain.report.metrics import metrics
+from streamuncertain.report.packing import gzipped_json
+from streamuncertain.report.page import Page
+from streamuncertain.report.panels import PANELS
 from streamuncertain.report.scenery import scenery
+from streamuncertain.report.standing import standing
 
 MOST_BODY_BYTES = 4096
-MOST_OPEN_ALERTS = 200
-_PATIENCE_S = 60.0
+_COMMANDS = {"acknowledge": "ack", "mark": "mark", "veer": "veer", "arm": "arm", "disarm": "disarm"}
+"""By their paths."""
+_ANSWER_WITHIN_S = 60.0
 _REST_PER_WORK = 4
 """After building an answer, rest this many times as long, so browsers cannot crowd out the run."""
 _HEADERS = {"cache-control": "no-store", "x-frame-options": "DENY"}
@@ -34,54 +38,73 @@ _ASK_FOR_TOKEN = {"www-authenticate": 'Basic realm="streamuncertain", charset="U
 
 
 class Site:
-    """An ASGI application."""
+    """The ASGI application behind the live page, `/healthz` and `/metrics`."""
 
     def __init__(self, run: LiveRun, history: History, page: Page, access: Access) -> None:
-        self._run, self._history, self._access = run, history, access
-        self._page = gzip.compress(page.html(), 1)
-        self._judged_at = self._rested_at = trio.current_time()
-        self._building = trio.Lock()
+        self._run, self.history, self._access = run, history, access
+        self._html, self._background = gzip.compress(page.html(), 1), page.background
+        self._panels = {name: panel(run.plan) for name, panel in PANELS.items()}
+        self._fired = Counter[str]()
+        """In this run, where the history also has those before it."""
+        known = {event.id for event in history.events}
+        history.note(a.event for a in run.delivery.open_alerts() if a.event.id not in known)
+        self._rested_at, self._building = trio.current_time(), trio.Lock()
         self._router = Router(
             [
                 Route("/", self._show),
                 Route("/snapshot", self._snapshot),
                 Route("/scenery", self._scenery),
+                Route("/tiles/{zoom:int}/{x:int}/{y:int}", self._tile),
                 Route("/healthz", self._health),
                 Route("/metrics", self._metrics),
-                Route("/acknowledge", _command(partial(self._ask, "ack")), methods=["POST"]),
-                Route("/mark", _command(partial(self._ask, "mark")), methods=["POST"]),
+                *(
+                    Route(f"/{path}", _command(partial(self._ask, name)), methods=["POST"])
+                    for path, name in _COMMANDS.items()
+                ),
             ]
         )
 
     def observe(self, judgement: Judgement) -> None:
-        self._history(judgement)
-        self._judged_at = trio.current_time()
+        self._fired.update(e.alert for e in judgement.outcome.events if e.state == "firing")
+        for observer in (*self._panels.values(), self.history):
+            observer(judgement)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer: Callable[[Scope, Receive, Send], Awaitable[None]] = self._router
         if scope["type"] != "http":
             await answer(scope, receive, send)
             return
-        if refusal := self._access.refusal(scope["method"], Headers(scope=scope)):
-            headers = _ASK_FOR_TOKEN if refusal.status == 401 else None
-            answer = PlainTextResponse(refusal.text, refusal.status, headers)
-        with trio.move_on_after(_PATIENCE_S):
+        headers = Headers(scope=scope)
+        if refusal := self._access.refusal(scope["method"], headers):
+            # A browser's own prompt would hold the page's request, which would then seem lost.
+            may_ask = refusal.status == 401 and "x-requested-with" not in headers
+            challenge = _ASK_FOR_TOKEN if may_ask else None
+            answer = PlainTextResponse(refusal.text, refusal.status, challenge)
+        with trio.move_on_after(_ANSWER_WITHIN_S):
             await answer(scope, receive, send)
 
-    @property
-    def _idle_s(self) -> float:
-        return trio.current_time() - self._judged_at
-
     async def _show(self, request: Request) -> Response:
-        return _gzipped(self._page, "text/html")
+        return _gzipped(self._html, "text/html")
 
     async def _snapshot(self, request: Request) -> Response:
         device = request.query_params.get("device", "")
-        return await self._build(lambda: self._history.as_json(device) | {"live": self._live()})
+
+        def gather() -> dict[str, Any]:
+            panels = {name: panel.as_json() for name, panel in self._panels.items()}
+            now = {"live": standing(self._run), "background": self._background.as_json()}
+            return self.history.as_json(device) | now | {"panels": panels}
+
+        return await self._build(gather)
 
     async def _scenery(self, request: Request) -> Response:
-        plan, marks, places = self._run.plan, self._history.marks, self._history.places()
-        return await self._build(lambda: None, lambda _: scenery(plan, marks, *places))
+        plan = self._run.plan
+        return await self._build(self.history.plots.places, lambda places: scenery(plan, *places))
+
+    async def _tile(self, request: Request) -> Response:
+        found = await trio.to_thread.run_sync(partial(self._background.tile, **request.path_params))
+        if not found:
+            return Response(status_code=204)
+        return Response(found[0], 200, {"cache-control": "private, max-age=3600"}, found[1])
 
     async def _build(
         self, gather: Callable[[], Any], finish: Callable[[Any], Any] = lambda content: content
@@ -96,32 +119,12 @@ class Site:
             self._rested_at = now + min(_REST_PER_WORK * (now - began), 1.0)
         return _gzipped(body, "application/json")
 
-    def _live(self) -> dict[str, Any]:
-        plan, alerts = self._run.plan, self._run.delivery.open_alerts()
-        ranks = {"critical": 0, "warning": 1, "info": 2}
-        shown = sorted(alerts, key=lambda a: (a.acknowledged, ranks[a.event.severity]))
-        shown = shown[:MOST_OPEN_ALERTS]
-        zones = {**plan.zones, **self._history.marks}
-        return {
-            "problems": problems(self._history, alerts, self._idle_s),
-            "connections": dict(self._run.feed.connections),
-            "open": events_as_json(alert.event for alert in shown),
-            "acknowledged": [alert.acknowledged for alert in shown],
-            "openCount": len(alerts),
-            "circles": {n: [z.lat, z.lon] for n, z in zones.items() if isinstance(z, Circle)},
-            "receivers": [
-                name
-                for name, driver in plan.sources.items()
-                if "position" in plan.streams[name].kinds and not driver.many_devices
-            ],
-        }
-
     async def _health(self, request: Request) -> Response:
-        found = problems(self._history, self._run.delivery.open_alerts(), self._idle_s)
+        found = self._run.present.problems()
         return JSONResponse({"ok": not found, "problems": found}, 503 if found else 200, _HEADERS)
 
     async def _metrics(self, request: Request) -> Response:
-        text = metrics(self._history, self._run.delivery.open_alerts(), self._idle_s)
+        text = metrics(self._run, self.history, self._fired)
         return Response(text, 200, _HEADERS, "text/plain; version=0.0.4; charset=utf-8")
 
     async def _ask(self, name: str, body: bytes) -> Reply:

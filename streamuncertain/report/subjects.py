@@ -9,23 +9,29 @@ from streamuncertain.alerts.rule import Rule
 from streamuncertain.config.plan import Plan
 from streamuncertain.models.zones import Circle
 from streamuncertain.pipeline.values import Kind, Number, shown
-from streamuncertain.rules.compiler import Measure
-from streamuncertain.rules.syntax import COMPARISONS
+from streamuncertain.report.words import spoken, spoken_distance, spoken_name
+from streamuncertain.rules.compiler import Measure, compile_expression, variables_in
+from streamuncertain.rules.syntax import COMPARISONS, Node
 from streamuncertain.rules.terms import Batches
+from streamuncertain.stages.anchor import Anchor
 
 
 @dataclass(frozen=True)
 class Subject:
-    """Subjects with one `key` are one series, however many rules measure it."""
+    """Something to plot. Subjects with one `key` are one series, however many rules measure it."""
 
     key: str
     name: str
+    """As a rule would write it."""
+    title: str
     kind: Kind
     unit: units.Unit | None
     evaluate: Callable[[Batches], Any]
     many_devices: bool
     limits: tuple[float, ...] = ()
     """What a rule compares it with, in `unit`."""
+    circle: str = ""
+    """The circle whose radius is its limit, which a mark may change."""
     is_costly: bool = False
     """The distance to a polygon takes several times as long to draw as anything else."""
 
@@ -34,10 +40,10 @@ def variables(plan: Plan, name: str) -> Iterator[Subject]:
     """Those of a source or stage, but for angles: a band about one that wraps says nothing."""
     stream = plan.streams[name]
     for variable, kind in shown(stream.kinds).items():
-        unit = kind.unit if isinstance(kind, Number) else None
+        unit = _familiar_unit(plan, kind) if isinstance(kind, Number) else None
         if not unit or unit.dimension != units.ANGLE:
-            text = f"{name}.{variable}"
-            yield Subject(text, text, kind, unit, _reader(name, variable), stream.many_devices)
+            text, read = f"{name}.{variable}", _reader(name, variable)
+            yield Subject(text, text, spoken_name(text), kind, unit, read, stream.many_devices)
 
 
 def measures(plan: Plan, rule: Rule) -> Iterator[Subject]:
@@ -46,25 +52,41 @@ def measures(plan: Plan, rule: Rule) -> Iterator[Subject]:
     is_costly = any(not isinstance(plan.zones[zone], Circle) for zone in rule.condition.zones)
     for measure in rule.condition.measures:
         term, unit = measure.term, measure.unit and replace(measure.unit, offset=0.0)
-        name, limits = _name_and_limits(plan, rule, measure)
+        node = next((each for each in rule.condition.tree.walk() if each.text == term.text), None)
+        name, title, circle = term.text, spoken_name(term.text), ""
+        if node and node.word in ("inside", "outside"):
+            position, zone = node.operands[0].text, node.operands[1].word
+            name, title = f"distance({position}, {zone})", spoken_distance(node, plan.zones)
+            circle = zone if isinstance(plan.zones[zone], Circle) else ""
+        elif node:
+            title = spoken(node, plan.zones)
         key = f"{name} in {unit.symbol if unit else 'itself'} at {stream.device}"
-        yield Subject(
-            key, name, term.kind, unit, term.evaluate, stream.many_devices, limits, is_costly
-        )
+        subject = Subject(key, name, title, term.kind, unit, term.evaluate, stream.many_devices)
+        limits = tuple(_limits(plan, rule.condition.tree, measure))
+        yield replace(subject, limits=limits, circle=circle, is_costly=is_costly)
 
 
 def _reader(stream: str, variable: str) -> Callable[[Batches], Any]:
     return lambda batches: batches[stream].values[variable]
 
 
-def _name_and_limits(plan: Plan, rule: Rule, measure: Measure) -> tuple[str, tuple[float, ...]]:
-    text, limits = measure.term.text, []
-    for node in rule.condition.tree.walk():
-        if node.text == text and node.word in ("inside", "outside"):
-            position, zone = node.operands[0].text, plan.zones[node.operands[1].word]
-            name = f"{position} from {zone.measured_from} of {node.operands[1].word}"
-            return name, (zone.radius_m,) if isinstance(zone, Circle) else ()
-        if measure.unit and node.word in COMPARISONS and text in (n.text for n in node.operands):
-            written = (side.quantity for side in node.operands if side.quantity)
-            limits += [quantity.difference / measure.unit.scale for quantity in written]
-    return text, tuple(limits)
+def _limits(plan: Plan, tree: Node, measure: Measure) -> Iterator[float]:
+    for node in tree.walk():
+        if node.word in COMPARISONS and measure.term.text in (side.text for side in node.operands):
+            for side in node.operands:
+                if measure.unit and not variables_in(side):
+                    limit = compile_expression(side.text, plan.scope).term.constant
+                    yield from () if limit is None else [measure.unit.from_si(limit)]
+
+
+def _familiar_unit(plan: Plan, kind: Number) -> units.Unit:
+    """Speeds and temperatures are shown as the config's rules write them, and few think in m/s."""
+    unit, trees = kind.unit, (rule.condition.tree for rule in plan.rules.values())
+    if unit.dimension not in (units.SPEED, units.TEMPERATURE) or kind.is_difference:
+        return unit
+    written = (node.quantity.unit for tree in trees for node in tree.walk() if node.quantity)
+    if unit == units.si_unit(units.SPEED) and not kind.sheet:
+        is_afloat = any(isinstance(stage, Anchor) for stage in plan.stages.values())
+        is_travelling = any("position" in stream.kinds for stream in plan.streams.values())
+        unit = units.parse_unit("kn" if is_afloat else "km/h") if is_travelling else unit
+    return next((each for each in written if each.dimension == unit.dimension), unit)

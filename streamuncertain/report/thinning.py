@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,19 +10,28 @@ import numpy as np
 from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.pipeline.batch import Records, grown
 
-CLOCK, TIME, SLOT, STRETCH, TIER, VALUES = range(6)
-"""The columns of a table. A line is drawn only between rows of one stretch."""
+CLOCK, TIME, SLOT, STRETCH, ORDINAL, TIER, VALUES = range(7)
+"""The columns of a table. A device's stretch counts its gaps so far, and its ordinal its rows."""
 
-AT_EVENT, NEAR_EVENT, ELSEWHERE = range(3)
-_FILLED_UP_TO = {AT_EVENT: 0.45, NEAR_EVENT: 0.62, ELSEWHERE: 0.875}
+GAP, DIRECT, THINNED = range(3)
+"""What lies between a row and the one before it: no data, nothing, or rows that were dropped."""
+
+AT_EVENT, NEAR_EVENT, AT_PLAIN_ALARM, ELSEWHERE = range(4)
+_FILLED_UP_TO = {AT_EVENT: 0.45, NEAR_EVENT: 0.62, AT_PLAIN_ALARM: 0.7, ELSEWHERE: 0.875}
 """The share of the allowance that the latest rows, a tier and the tiers before it may fill."""
 _LATEST_SHARE = 0.2
 
 NEAR_S = 120.0
 _LEAD_UP_ROWS = 128
 _MOST_MOMENTS = 1000
-_FINEST_S = 2.0**-10
+_FINEST_S = 2.0**-6
 _SLOTS_APART_S = 2.0**34
+_REACHES = {
+    AT_EVENT: (AT_EVENT, _FINEST_S),
+    NEAR_EVENT: (AT_EVENT, NEAR_S),
+    AT_PLAIN_ALARM: (AT_PLAIN_ALARM, _FINEST_S),
+}
+"""For each tier, the moments that give it, and how near to one a row must be."""
 
 Extremes = Sequence[tuple[int, int]]
 """Which rows matter: (value column, 1) for its highest, and (value column, -1) for its lowest."""
@@ -33,7 +42,7 @@ class Allowance:
     """How many rows a series may keep, and since when; `moments` are where detail matters."""
 
     rows: int
-    moments: Floats
+    moments: Mapping[int, Floats]
     since_s: float = -np.inf
 
 
@@ -43,24 +52,27 @@ def moment(slot: Floats | int, time_s: Floats | float) -> Floats:
 
 
 class Moments:
-    """When the latest events happened. A row keeps its tier after its event is forgotten."""
+    """When the latest events and plain alarms were. A row's tier outlasts them."""
 
     def __init__(self) -> None:
-        self._latest = deque[float](maxlen=_MOST_MOMENTS)
-        self._sorted: Floats | None = None
+        self._latest = {t: deque[float](maxlen=_MOST_MOMENTS) for t in (AT_EVENT, AT_PLAIN_ALARM)}
+        self._sorted: dict[int, Floats] | None = None
 
-    def add(self, slot: int, time_s: float) -> None:
-        self._latest.append(float(moment(slot, time_s)))
+    def add(self, slot: int, time_s: float, tier: int = AT_EVENT) -> None:
+        self._latest[tier].append(float(moment(slot, time_s)))
         self._sorted = None
 
-    def in_order(self) -> Floats:
+    def in_order(self) -> Mapping[int, Floats]:
         if self._sorted is None:
-            self._sorted = np.sort(self._latest)
+            self._sorted = {tier: np.sort(each) for tier, each in self._latest.items()}
         return self._sorted
 
 
-def follows_gap(records: Records) -> Bools:
-    return records.step_s > records.fresh_until_s - records.clock_s
+def links(table: Floats) -> Floats:
+    """For each row, `GAP`, `DIRECT` or `THINNED`."""
+    step = np.diff(table[:VALUES], axis=1, prepend=np.nan)
+    is_joined = (step[SLOT] == 0) & (step[STRETCH] == 0) & (step[TIME] >= 0)
+    return np.where(is_joined, np.where(step[ORDINAL] == 1, DIRECT, THINNED), GAP)
 
 
 class Series:
@@ -71,17 +83,19 @@ class Series:
     have narrower buckets of their own, and the latest are left alone.
     """
 
-    def __init__(self, extremes: Extremes) -> None:
+    def __init__(self, columns: int, extremes: Extremes) -> None:
         self._extremes = extremes
-        self._tables: list[Floats] = []
-        self._stretches = np.zeros(0)
-        self._widths_s = dict.fromkeys(_FILLED_UP_TO, 0.0)
+        self._tables: list[Floats] = [np.zeros((VALUES + columns, 0))]
+        self._devices = np.zeros((0, 3))
+        """For each slot, its latest row's stretch and ordinal, and until when that row stands."""
+        self.widths_s = [0.0] * len(_FILLED_UP_TO)
+        """Of each tier's buckets."""
         self._held = 0
         self.seen = 0
 
     @property
     def is_thinned(self) -> bool:
-        return any(self._widths_s.values())
+        return any(self.widths_s)
 
     def add(
         self,
@@ -97,17 +111,17 @@ class Series:
         """
         rows = np.argsort(slots, kind="stable")
         known = ~np.isnan(rough[0, rows])
-        stretches = self._number_stretches(slots[rows], follows_gap(records)[rows] | ~known)
+        counts = self._number(records, rows, slots[rows], known)
         if not len(rows := rows[known]):
             return
-        heading = records.clock_s[rows], records.time_s[rows], slots[rows], stretches[known]
+        heading = records.clock_s[rows], records.time_s[rows], slots[rows], counts[:, known]
         table = np.vstack([*heading, np.full(len(rows), ELSEWHERE), rough[:, rows]])
         _promote(table, allowance.moments)
         self.seen += len(rows)
         if self.is_thinned and len(rows) > _LEAD_UP_ROWS:
             # The end of a batch may turn out to lead up to an event in the next.
             kept = rows >= len(records) - _LEAD_UP_ROWS
-            for tier, width_s in self._widths_s.items():
+            for tier, width_s in enumerate(self.widths_s):
                 kept[self._choose(table, table[TIER] == tier, width_s)] = True
             table, rows = table[:, kept], rows[kept]
         if refine:
@@ -124,6 +138,14 @@ class Series:
             self._tables = [table[:, np.argsort(table[SLOT], kind="stable")]]
         return self._tables[0]
 
+    def restore(self, table: Floats, widths_s: Sequence[float], since_s: float) -> None:
+        table = table[:, table[CLOCK] >= since_s]
+        self._tables, self._held, self.seen = [table], table.shape[1], table.shape[1]
+        if self.seen:
+            self.widths_s, slots = list(widths_s), table[SLOT].astype(int)
+            self._devices = np.zeros((slots[-1] + 1, 3))
+            self._devices[slots, :2] = table[[STRETCH, ORDINAL]].T
+
     def thin(self, allowance: Allowance) -> None:
         if self._held <= allowance.rows:
             return
@@ -135,18 +157,23 @@ class Series:
         _promote(table, allowance.moments)
         for tier, share in _FILLED_UP_TO.items():
             among, most = older & (table[TIER] == tier), share * allowance.rows - kept.sum()
-            rows, self._widths_s[tier] = self._fit(table, among, self._widths_s[tier], most)
+            rows, self.widths_s[tier] = self._fit(table, among, self.widths_s[tier], most)
             kept[rows] = True
         self._tables, self._held = [table[:, kept]], int(kept.sum())
 
-    def _number_stretches(self, slots: Ints, breaks: Bools) -> Floats:
-        """For each row, how many breaks its device has had. `slots` is sorted."""
-        self._stretches = grown(self._stretches, slots[-1] + 1, 0.0)
-        so_far = np.cumsum(breaks)
-        before_device: Ints = (so_far - breaks)[np.searchsorted(slots, slots)]
-        stretches: Floats = self._stretches[slots] + so_far - before_device
-        self._stretches[slots] = stretches
-        return stretches
+    def _number(self, records: Records, rows: Ints, slots: Ints, known: Bools) -> Floats:
+        """Each row's stretch and ordinal. `rows` puts the records in order of their `slots`."""
+        self._devices = grown(self._devices, slots[-1] + 1, 0.0)
+        firsts, fresh_until_s = np.searchsorted(slots, slots), records.fresh_until_s[rows]
+        is_first = firsts == np.arange(len(slots))
+        # As for `<source>.stale`, it is the record before a silence that says how long it may be.
+        due_s = np.where(is_first, self._devices[slots, 2], np.roll(fresh_until_s, 1))
+        breaks = (records.clock_s[rows] > due_s) | np.isinf(records.step_s[rows]) | ~known
+        steps = np.array([breaks, known]).T
+        so_far = np.cumsum(steps, axis=0)
+        counts: Floats = self._devices[slots, :2] + so_far - (so_far - steps)[firsts]
+        self._devices[slots] = np.c_[counts, fresh_until_s]
+        return counts.T
 
     def _fit(self, table: Floats, among: Bools, width_s: float, most: float) -> tuple[Ints, float]:
         """The rows of the narrowest buckets that leave no more than `most`, and that width."""
@@ -173,9 +200,10 @@ class Series:
         return np.compress(kept, rows)
 
 
-def _promote(table: Floats, moments: Floats) -> None:
+def _promote(table: Floats, moments: Mapping[int, Floats]) -> None:
     """Move rows up to the tier of their nearest event."""
     at = moment(table[SLOT], table[TIME])
-    for tier, reach_s in ((NEAR_EVENT, NEAR_S), (AT_EVENT, _FINEST_S)):
-        within = np.searchsorted(moments, at - reach_s) < np.searchsorted(moments, at + reach_s)
-        table[TIER, within] = np.minimum(table[TIER, within], tier)
+    for tier, (of, reach_s) in _REACHES.items():
+        if len(times := moments.get(of, ())):
+            within = np.searchsorted(times, at - reach_s) < np.searchsorted(times, at + reach_s)
+            table[TIER, within] = np.minimum(table[TIER, within], tier)

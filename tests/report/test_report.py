@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamuncertain.report import history, scenery
+from streamuncertain.report import fleet, plots, scenery
 from tests.nmea_text import rmc
 from tests.pipelines import NOON_S, cli, sensor_log, write
 from tests.report.pages import MARKUP, PHONE, content_of, fits_its_screen, series_named
@@ -70,13 +70,13 @@ def test_a_long_log_keeps_each_peak_and_event(tmp_path):
     series = series_named(content, "probe.t")
     assert series["thinned"] and len(series["time"]) <= 20_000
     assert set(series["time"][series["value"] > 19] - NOON_S) == {*peaks, *alarms}
-    assert [event[5] for event in content["events"]] == [event["message"] for event in events]
+    assert [event[-1] for event in content["events"]] == [event["message"] for event in events]
     assert len(events) == 2 * len(alarms) and path.stat().st_size < 4e6
     assert set(NOON_S + alarms[-1] + np.arange(-100, 100)) <= set(series["time"])
 
 
 def test_a_flapping_rule_takes_no_detail_from_another_rules_event(tmp_path, monkeypatch):
-    monkeypatch.setattr("streamuncertain.report.report.BUDGET", history.Budget(800, 200, 5000))
+    monkeypatch.setattr("streamuncertain.report.report.BUDGET", plots.Budget(800, 200, 5000))
     config = PROBE.replace("fields: {", "fields: {door: {unit: m, noise: 1 cm}, ")
     config += "  open: {when: probe.door > 1 m}\n"
     rows = [(n, 2 * (n // 5 % 2), 10 * (1002 <= n < 1013)) for n in range(3000)]
@@ -87,7 +87,8 @@ def test_a_flapping_rule_takes_no_detail_from_another_rules_event(tmp_path, monk
     assert series["thinned"] and {1002, 1013} <= set(series["time"] - NOON_S)
 
 
-def test_a_device_beyond_the_limit_is_plotted_once_it_raises_an_alert(tmp_path):
+def test_a_device_beyond_the_limit_is_plotted_once_it_raises_an_alert(tmp_path, monkeypatch):
+    monkeypatch.setattr(fleet, "FIRST_PLOTTED", 50)
     rows = [
         (NOON_S + second, f"van{van}", 50 + speed * second / 111_000, van / 100, speed)
         for second in range(10)
@@ -96,10 +97,10 @@ def test_a_device_beyond_the_limit_is_plotted_once_it_raises_an_alert(tmp_path):
     log = write_rows(tmp_path / "vans.csv", "time device lat lon speed_mps", rows)
     content = content_of(report(tmp_path, write(tmp_path, "c.yaml", FLEET), log)[0])
 
-    assert len(content["devices"]) <= history.FIRST_DEVICES + 1
+    assert np.sum(~np.isnan(content["fleet"]["plottedSince"])) <= 51
     assert content["sources"]["vans"]["devices"] == 300
     series = series_named(content, "vans.speed")
-    fast = series["slot"] == content["devices"].index("van299") + 1
+    fast = series["slot"] == content["fleet"]["names"].index("van299") + 1
     assert set(series["reported"][fast]) == {40} and set(series["reported"][~fast]) == {5}
 
 
@@ -109,7 +110,7 @@ def test_of_many_rules_those_that_stir_are_plotted(tmp_path):
     content = content_of(report(tmp_path, write(tmp_path, "c.yaml", PROBE + rules), log)[0])
     plotted = [rule["name"] for rule in content["rules"] if rule["plotted"]]
     assert len(content["rules"]) == 201
-    assert "r199" in plotted and len(plotted) <= history.FIRST_RULES + 2
+    assert "r199" in plotted and len(plotted) <= plots.FIRST_RULES + 2
 
 
 def test_rejected_sentences_and_gaps_are_counted(tmp_path):

@@ -3,17 +3,26 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from streamuncertain.report.thinning import SLOT, STRETCH, TIME, VALUES, Allowance, Series, moment
+from streamuncertain.report.thinning import (
+    AT_EVENT,
+    SLOT,
+    STRETCH,
+    TIME,
+    VALUES,
+    Allowance,
+    Series,
+    moment,
+)
 from tests.records import records_at
 
-NO_EVENTS = np.zeros(0)
+NO_EVENTS = {}
 
 
 def thinned(time_s, values, allowance, batch=997, slots=None, refine=None):
     records = records_at(time_s)
     records = replace(records, fresh_until_s=records.clock_s + 30)
     slots = np.zeros(len(time_s), int) if slots is None else slots
-    series = Series([(0, 1), (0, -1)])
+    series = Series(1, [(0, 1), (0, -1)])
     for first in range(0, len(time_s), batch):
         rows = np.arange(first, min(first + batch, len(time_s)))
         better = refine and (lambda kept, rows=rows: refine(rows[kept]))
@@ -40,14 +49,14 @@ def test_every_lone_peak_and_trough_of_every_device_survives(batch, devices):
 
 def test_all_records_around_an_event_are_kept():
     values = np.random.default_rng(0).normal(size=100_000)
-    allowance = Allowance(2000, moment(0, np.array([40_000.0])))
+    allowance = Allowance(2000, {AT_EVENT: moment(0, np.array([40_000.0]))})
     table = thinned(np.arange(100_000.0), values, allowance)
     assert set(range(39_900, 40_100)) <= set(table[TIME])
 
 
 def test_among_many_events_the_record_of_each_is_kept():
     values, events_s = np.random.default_rng(0).normal(size=100_000), np.arange(7.0, 100_000, 300)
-    table = thinned(np.arange(100_000.0), values, Allowance(2000, moment(0, events_s)))
+    table = thinned(np.arange(100_000.0), values, Allowance(2000, {AT_EVENT: moment(0, events_s)}))
     assert set(events_s) <= set(table[TIME])
 
 

@@ -2,6 +2,7 @@
 
 const MARGIN = { l: 54, r: 8, t: 4, b: 22 };
 const TONES = ["estimate", "second", "zone", "warning"];
+const LEAST_DRAG_PX = 8;
 
 const charts = new Map();
 const onScreen = new IntersectionObserver(
@@ -15,26 +16,26 @@ const onScreen = new IntersectionObserver(
   { rootMargin: "200px" },
 );
 
+/** One or more series on one axis. Plotly only paints it: mouse, finger and keys are handled here. */
 class Chart {
-  /** `lines` are {key, limits}. With a `rule`, the chart also shows when that fired. */
-  constructor(title, lines, rule) {
-    Object.assign(this, { lines, rule, isVisible: false, isOutdated: true });
-    this.plot = element("div");
-    this.cursor = element("div", "cursor");
+  /** Each is {key, limits, circle}. */
+  lines = [];
+  /** If set, the chart also shows when this rule fired. */
+  rule = null;
+  isVisible = false;
+  isOutdated = true;
+
+  constructor(id) {
+    this.title = element("h3");
     this.readout = element("span", "readout");
-    const frame = element("div", "frame", this.plot, this.cursor);
-    this.node = element(
-      "div",
-      "chart",
-      element("div", "heading", element("h3", "", title), this.readout),
-      frame,
-    );
-    frame.onpointermove = frame.onpointerdown = (event) => {
-      const [from, to] = focus.period;
-      const share = (event.clientX - frame.getBoundingClientRect().left - MARGIN.l) / this.width;
-      focus.point(from + Math.min(1, Math.max(0, share)) * (to - from));
-    };
-    frame.onpointerleave = (event) => focus.leave(event);
+    this.plot = having(element("div"), { "aria-hidden": true });
+    this.cursor = element("div", "cursor");
+    this.brush = having(element("div", "brush"), { hidden: true });
+    this.frame = element("div", "frame", this.plot, this.cursor, this.brush);
+    having(this.frame, { tabindex: 0, role: "slider" });
+    const heading = element("div", "heading", this.title, this.readout);
+    this.node = keyed(id, element("div", "chart", heading, this.frame));
+    this.listen();
     onScreen.observe(this.node);
   }
 
@@ -43,80 +44,124 @@ class Chart {
   }
 
   get series() {
-    return this.lines.map((line) => focus.series(line.key)).filter(Boolean);
+    return this.lines.map((line) => focus.series(line.key));
   }
 
-  draw() {
-    this.isOutdated = !this.isVisible;
-    if (this.isOutdated) return;
-    const period = focus.period;
-    this.plot.parentNode.classList.toggle(
-      "short",
-      this.series.some((each) => isNamed(each) && labelOrder(each).length < 4),
-    );
-    const pixel = (period[1] - period[0]) / this.width;
-    const limits = this.lines.flatMap((line) => line.limits ?? []);
-    const traces = this.series.flatMap((series, place) =>
-      seriesTraces(series, period, pixel, TONES[place % TONES.length]),
-    );
-    const dashed = { line: { color: colour("ink", 0.55), width: 1, dash: "3px,4px" } };
-    traces.push(
-      strokes(
-        limits.map((limit) => period.map((time) => [time, limit])),
-        dashed,
-      ),
-    );
-    const isRule = this.lines[0].key === this.rule?.name;
-    const form = isRule ? "probability" : focus.run.series.get(this.lines[0].key).form;
-    const axis = {
-      gridcolor: colour("grid"),
-      zeroline: false,
-      type: "linear",
-      ticklabelstandoff: 4,
+  /** How far across the chart a pointer is, from 0 to 1. */
+  shareAt(event) {
+    const left = this.frame.getBoundingClientRect().left + MARGIN.l;
+    return Math.min(1, Math.max(0, (event.clientX - left) / this.width));
+  }
+
+  timeAt(share) {
+    const [from, to] = focus.period;
+    return from + share * (to - from);
+  }
+
+  /** A tap or a click reads an instant. A finger then slides it, where a mouse drags to zoom. */
+  listen() {
+    const { frame, brush } = this;
+    let start = null;
+    const dragged = (event) => {
+      const ends = [start, this.shareAt(event)].sort((a, b) => a - b);
+      return start !== null && (ends[1] - ends[0]) * this.width > LEAST_DRAG_PX && ends;
     };
-    const isNew = !this.plot.on;
-    drawPlot(
-      this.plot,
-      [...(this.rule ? spanTraces(this.rule, period, pixel, isRule) : []), ...traces],
-      {
-        margin: MARGIN,
-        dragmode: isTouched ? false : "zoom",
-        xaxis: {
-          ...axis,
-          range: [...period],
-          fixedrange: isTouched,
-          ...timeTicks(period, this.width),
-        },
-        yaxis: {
-          ...axis,
-          fixedrange: true,
-          ...valueAxis(form, this.series, traces, limits, isRule),
-        },
-        yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
-      },
-    );
-    if (isNew) {
-      this.plot.on(
-        "plotly_relayout",
-        (to) => "xaxis.range[0]" in to && focus.show(to["xaxis.range[0]"], to["xaxis.range[1]"]),
-      );
-      this.plot.on("plotly_doubleclick", () => focus.follow(Infinity));
-    }
+    frame.onpointerdown = (event) => {
+      start = this.shareAt(event);
+      frame.setPointerCapture(event.pointerId);
+    };
+    frame.onpointermove = (event) => {
+      const [ends, time] = [dragged(event), this.timeAt(this.shareAt(event))];
+      if (event.pointerType !== "mouse") return void (ends && focus.pin(time));
+      focus.hover(time);
+      brush.hidden = !ends;
+      if (!ends) return;
+      brush.style.left = `${MARGIN.l + ends[0] * this.width}px`;
+      brush.style.width = `${(ends[1] - ends[0]) * this.width}px`;
+    };
+    frame.onpointerup = (event) => {
+      const ends = event.pointerType === "mouse" && dragged(event);
+      if (ends) focus.show(this.timeAt(ends[0]), this.timeAt(ends[1]));
+      else if (start !== null) focus.pin(this.timeAt(this.shareAt(event)));
+    };
+    frame.onlostpointercapture = () => ([start, brush.hidden] = [null, true]);
+    frame.onpointerleave = () => focus.hover(null);
+    frame.onkeydown = (event) => {
+      const [from, to] = focus.period;
+      const step = (to - from) / (event.shiftKey ? 10 : 100);
+      const action = {
+        ArrowLeft: () => focus.pin(focus.instant - step),
+        ArrowRight: () => focus.pin(focus.instant + step),
+        Home: () => focus.pin(from),
+        End: () => focus.pin(to),
+        "+": () => focus.zoom(1 / 3),
+        "-": () => focus.zoom(3),
+      }[event.key];
+      if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      action();
+    };
+  }
+
+  async draw() {
+    const isShort = this.series.some((each) => isNamed(each) && labelOrder(each).length < 4);
+    this.frame.classList.toggle("short", isShort);
+    fill(this.title, [chartTitle(this.series)]);
+    having(this.frame, { "aria-label": `${this.title.textContent}, over time` });
+    this.isOutdated = !this.isVisible;
     this.point();
+    if (this.isOutdated) return;
+    await loadPlotly();
+    if (this.node.isConnected) this.paint();
+  }
+
+  paint() {
+    const { series, rule, width } = this;
+    const period = focus.period;
+    const pixel = (period[1] - period[0]) / width;
+    const isRule = this.lines[0].key === rule?.name;
+    const traces = [
+      ...series.flatMap((each, place) => seriesTraces(each, period, pixel, TONES[place % 4])),
+      limitTrace(this.lines, period),
+    ];
+    const axis = { gridcolor: colour("grid"), zeroline: false, ticklabelstandoff: 4 };
+    drawPlot(this.plot, [...(rule ? spanTraces(rule, period, pixel, isRule) : []), ...traces], {
+      margin: MARGIN,
+      xaxis: { ...axis, type: "linear", range: [...period], ...timeTicks(period, width) },
+      yaxis: { ...axis, type: "linear", ...valueAxis(series[0], traces, isRule && rule) },
+      yaxis2: { overlaying: "y", range: [0, 1], visible: false },
+    });
   }
 
   point() {
     if (!this.isVisible) return;
     const [from, to] = focus.period;
-    this.cursor.hidden = focus.cursor === null || focus.cursor < from || focus.cursor > to;
-    this.cursor.style.left = `${MARGIN.l + ((focus.cursor - from) / (to - from)) * this.width}px`;
+    const share = (focus.instant - from) / (to - from);
+    this.cursor.hidden = focus.cursor === null;
+    this.cursor.style.left = `${MARGIN.l + share * this.width}px`;
     const readings = this.series.map((series) => {
-      // Thinning may have left no record near the cursor, and another must not pass for it.
-      const row = focus.rowOf(series);
-      const isFar = Math.abs(series.time[row] - (focus.cursor ?? to)) > (to - from) / 100;
-      const when = series.thinned && isFar ? ` at ${timeText(series.time[row])}` : "";
-      return readingText(series, row) + when;
+      const { row, stands } = focus.reading(series);
+      if (row < 0) return isKept(series) ? "no data" : "not kept";
+      const text = readingText(series, row);
+      return stands ? text : `last known ${text}, at ${clockText(series.time[row])}`;
     });
-    this.readout.textContent = readings.join(" · ") || "no data";
+    fill(this.readout, [readings.join(" · ")]);
+    having(this.frame, {
+      "aria-valuenow": Math.round(100 * share),
+      "aria-valuetext": `${this.readout.textContent}, at ${timeText(focus.instant)}`,
+    });
   }
+}
+
+/** Of a very large fleet, some devices are plotted only from their first alert, or not at all. */
+const isKept = (series) =>
+  !series.slot ||
+  !focus.device ||
+  focus.run.devices.get(focus.device)?.plottedSince <= focus.instant;
+
+function chartTitle(allSeries) {
+  const [first] = allSeries;
+  const names = capitalised(allSeries.map((series) => series.title).join(", and "));
+  if (first.form === "category" && !isNamed(first)) return `${names}: how sure the likeliest is`;
+  return first.unit ? `${names} (${first.unit})` : names;
 }

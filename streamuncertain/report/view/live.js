@@ -1,146 +1,90 @@
-// The dashboard: asks its server each second, and makes it plain when no answer comes.
+// The dashboard's link to its server: asks each second, and makes it plain when no answer comes.
 
 const POLL_MS = 1000;
 const LOST_AFTER_MS = 5000;
 const SCENERY_MS = 20000;
-const MOST_BANNERS = 4;
 
 const live = {
   heardAt: Date.now(),
   isLost: false,
-  sceneryFor: "",
-  scenery: null,
+  isRefused: false,
+  asked: 0,
+  shown: 0,
+  scenery: { text: "", content: null, askedAt: 0 },
 
   async start(show) {
     // Timers stop while a phone sleeps, so the age of the last answer is what counts.
     setInterval(() => this.showConnection(), 500);
     document.addEventListener("visibilitychange", () => this.showConnection());
-    const update = async () => {
-      const device = focus.device;
-      const run = prepare(await ask(`snapshot?device=${encodeURIComponent(device)}`));
-      const sceneryFor = JSON.stringify([
-        run.live.circles,
-        run.variables,
-        Math.floor(Date.now() / SCENERY_MS),
-      ]);
-      if (sceneryFor !== this.sceneryFor)
-        Object.assign(this, { scenery: await ask("scenery"), sceneryFor });
-      if (device !== focus.device) return;
-      // With no device named, the server sends the first.
-      focus.device ||= run.devices[0] ?? "";
-      show({ ...run, scenery: this.scenery });
-      this.heardAt = Date.now();
-      this.showConnection();
-    };
-    const refresh = () =>
-      update().catch((error) => error instanceof Unanswered || reportError(error));
-    focus.onPick = refresh;
+    this.refresh = focus.onPick = () =>
+      this.update(show).catch((error) => error instanceof Unanswered || reportError(error));
     for (;;) {
-      await refresh();
+      await this.refresh();
       await new Promise((resume) => setTimeout(resume, POLL_MS));
     }
+  },
+
+  async update(show) {
+    const [device, number] = [focus.wanted, ++this.asked];
+    const content = parse(await ask(`snapshot?device=${encodeURIComponent(device)}`));
+    this.heardAt = Date.now();
+    this.showConnection();
+    if (number < this.shown) return;
+    this.shown = number;
+    const run = { ...prepare(content), device, scenery: this.scenery.content };
+    const known = new Set(focus.run?.open.map(({ id }) => id));
+    const isNew = run.open.some(({ id, acknowledged }) => !acknowledged && !known.has(id));
+    // No new alarm may be shown beside the past.
+    if (isNew && focus.chosen) {
+      Object.assign(focus, { chosen: null, followed: FOLLOWED_S, pinned: null, hovered: null });
+      map.refit();
+    }
+    show(run);
+    if (Date.now() > this.scenery.askedAt + SCENERY_MS) this.fetchScenery().catch(() => {});
+    if (!device && focus.wanted) await this.update(show);
+  },
+
+  /** Roads are found around the track, so there are none to ask for until it has begun. */
+  async fetchScenery() {
+    if (byId("map-card").hidden) return;
+    this.scenery.askedAt = Date.now();
+    const text = await ask("scenery");
+    if (text !== this.scenery.text) Object.assign(this.scenery, { text, content: parse(text) });
   },
 
   showConnection() {
     const silence = Date.now() - this.heardAt;
     const wasLost = this.isLost;
-    this.isLost = silence > LOST_AFTER_MS;
+    this.isLost = this.isRefused || silence > LOST_AFTER_MS;
     byId("lost").hidden = !this.isLost;
     document.body.classList.toggle("lost", this.isLost);
     if (this.isLost) {
-      byId("lost").textContent =
-        `Connection lost ${durationText(Math.round(silence / 1000))} ago. This page is out of date, and alerts may not be running.`;
-      document.title = "Connection lost";
+      document.title = this.isRefused ? "Wrong token" : "Connection lost";
+      const why = this.isRefused
+        ? "The watch is running, but no longer takes this page's token. Reload, and give the new one."
+        : `Nothing has been heard since ${timeText(this.heardAt / 1000)}. This page is out of date, and alerts may not be running.`;
+      fill(byId("lost"), [`${document.title}. ${why}`]);
     }
-    if (this.isLost !== wasLost && focus.run) this.showStatus();
+    if (this.isLost !== wasLost && focus.run) draw();
   },
 
-  showStatus() {
-    const { open, live: state, title, rules } = focus.run;
-    const acknowledge = (alert, device, text) => {
-      const action = button("primary", () => this.send("acknowledge", { alert, device }), text);
-      action.dataset.for = JSON.stringify([alert, device]);
-      return Object.assign(action, { disabled: this.isLost });
-    };
-    const whenText = (time) =>
-      `${dateText(time) === dateText(focus.whole[1]) ? "" : `on ${dayText(time)} `}at ${timeText(time)}`;
-    const alertBanner = (event, place) =>
-      banner(
-        event.severity,
-        [event.alert, deviceText(event)].filter(Boolean).join(" · "),
-        `Fired ${whenText(event.time)}: ${withoutName(event)}`,
-        state.acknowledged[place]
-          ? element("span", "badge muted", "acknowledged")
-          : acknowledge(event.alert, event.device, "Acknowledge"),
-      );
-    const more = state.openCount - MOST_BANNERS;
-    const isQuiet = !open.length && !state.problems.length;
-    fill(byId("status"), [
-      ...open.slice(0, MOST_BANNERS).map(alertBanner),
-      more > 0 &&
-        banner(
-          "warning",
-          `${countText(more)} more firing`,
-          "",
-          acknowledge(null, null, "Acknowledge all"),
-        ),
-      state.problems.length > 0 &&
-        banner("warning", "Not fully watching", `${state.problems.join("; ")}.`),
-      isQuiet && this.isLost && banner("muted", "Unknown", "Nothing was firing when last heard."),
-      isQuiet &&
-        !this.isLost &&
-        banner(
-          "good",
-          "Nothing is firing",
-          `Watching ${counted(rules.length, "rule")}; every source is receiving.`,
-        ),
-    ]);
-    if (!this.isLost)
-      document.title = open.length ? `(${state.openCount}) ${open[0].alert} · ${title}` : title;
-    // The toolbar stays in sight, so an alert is seen however far the page is scrolled.
-    Object.assign(byId("firing"), {
-      hidden: !open.length,
-      className: `primary ${open[0]?.severity}`,
-      textContent: `${countText(state.openCount)} firing`,
-    });
-    byId("mark").hidden = !(Object.keys(state.circles).length && state.receivers.length);
-    byId("mark").disabled = this.isLost;
-  },
-
-  confirmMark() {
-    const { circles, receivers } = focus.run.live;
-    const isPlaced = (name) => circles[name][0] !== null;
-    fillChoices(
-      byId("mark-zone"),
-      Object.keys(circles).sort((a, b) => isPlaced(a) - isPlaced(b)),
-    );
-    fillChoices(byId("mark-source"), receivers);
-    const dialog = byId("confirm");
-    dialog.returnValue = "";
-    dialog.onclose = () => {
-      if (dialog.returnValue === "mark")
-        this.send("mark", { zone: byId("mark-zone").value, source: byId("mark-source").value });
-    };
-    dialog.showModal();
-  },
-
+  /** Sends a command, shows the reply, and gives it back. */
   async send(path, body) {
-    const request = {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify(body),
-    };
-    const { ok, text } = await ask(path, request).catch(() => ({
-      ok: false,
-      text: "No answer came, so that may not have been done.",
-    }));
-    Object.assign(byId("toast"), {
-      hidden: false,
-      textContent: text,
-      className: ok ? "good" : "critical",
-    });
+    const headers = { "content-type": "application/json" };
+    const reply = await ask(path, { method: "POST", headers, body: JSON.stringify(body) }).then(
+      JSON.parse,
+      () => ({ ok: false, text: "No answer came, so that may not have been done." }),
+    );
+    this.tell(reply);
+    this.refresh();
+    return reply;
+  },
+
+  tell({ ok, text }) {
+    const toast = byId("toast");
+    Object.assign(toast, { hidden: false, textContent: text, className: ok ? "good" : "critical" });
     clearTimeout(this.toastTimer);
-    this.toastTimer = setTimeout(() => (byId("toast").hidden = true), 8000);
+    this.toastTimer = setTimeout(() => (toast.hidden = true), 8000);
   },
 };
 
@@ -149,12 +93,14 @@ class Unanswered extends Error {}
 async function ask(path, request = {}) {
   // An address with a password in it cannot be fetched, nor one relative to it.
   const address = new URL(path, location.origin + location.pathname);
-  const text = await fetch(address, { ...request, signal: AbortSignal.timeout(2 * LOST_AFTER_MS) })
-    .then((response) => response.ok && response.text())
-    .catch(() => "");
-  if (!text) throw new Unanswered();
-  return parse(text);
+  const headers = { ...request.headers, "x-requested-with": "page" };
+  try {
+    const signal = AbortSignal.timeout(2 * LOST_AFTER_MS);
+    const response = await fetch(address, { ...request, headers, signal });
+    live.isRefused = response.status === 401;
+    if (response.ok || response.status === 400) return await response.text();
+  } catch {
+    live.isRefused = false;
+  }
+  throw new Unanswered();
 }
-
-byId("firing").onclick = () => scrollTo(0, 0);
-byId("mark").onclick = () => live.confirmMark();

@@ -1,53 +1,61 @@
 // Starts the page. The scripts are joined into one module, in the order that page.py lists.
 
 function show(run) {
+  if (!focus.run) clock.set(run);
   focus.load(run);
   draw();
 }
 
+/** A fault in one part must not keep an alarm from being shown by another. */
 function draw() {
-  const { run } = focus;
-  byId("title").textContent = run.title;
-  byId("subtitle").textContent = run.live
-    ? "Live"
-    : `Replay of ${run.logs.slice(0, 3).join(", ")}${run.logs.length > 3 ? ` and ${run.logs.length - 3} more` : ""}`;
-  byId("clock").textContent = clock.local ? "Local time" : "UTC";
-  showToolbar();
-  if (run.live) live.showStatus();
-  else showSummary();
-  showEvents();
-  showSources();
-  showOtherRules();
-  showNotes();
-  map.show(run.scenery);
-  showCharts();
+  const parts = [
+    showHeader,
+    showPanels,
+    focus.run.live ? showStatus : showStory,
+    showDevices,
+    showEvents,
+    showSources,
+    showOtherRules,
+    showNotes,
+    () => map.show(),
+    showCharts,
+  ];
+  for (const part of parts) {
+    try {
+      part();
+    } catch (error) {
+      reportError(error);
+    }
+  }
 }
 
-function showToolbar() {
+function showHeader() {
   const { run } = focus;
-  const fired = new Map();
-  for (const event of run.events)
-    fired.set(event.device, (fired.get(event.device) ?? 0) + event.firing);
-  const names = run.devices.toSorted((a, b) => a.localeCompare(b, "en", { numeric: true }));
-  fillChoices(byId("device"), names, (name) =>
-    fired.get(name) ? `${name} (${counted(fired.get(name), "alert")})` : name,
-  );
-  Object.assign(byId("device"), { value: focus.device, hidden: !names.length });
+  const more = run.logs?.length > 3 ? ` and ${run.logs.length - 3} more` : "";
+  const liveText = live.isLost ? "Not live" : focus.isFollowing ? "Live" : "Looking back, not live";
+  fill(byId("title"), [run.title]);
+  fill(byId("subtitle"), [
+    run.live ? liveText : `Replay of ${run.logs.slice(0, 3).join(", ")}${more}`,
+  ]);
+  fill(byId("clock"), [clock.zones[0].replaceAll("_", " ")]);
+  byId("clock").hidden = clock.origin !== null || clock.zones.length < 2;
   const isWhole = !focus.chosen && focus.followed === Infinity;
+  byId("past").hidden = !run.live || focus.isFollowing;
   byId("now").hidden = !run.live;
-  byId("now").ariaPressed = !focus.chosen && !isWhole;
-  byId("all").ariaPressed = isWhole;
+  having(byId("now"), { "aria-pressed": `${!focus.chosen && !isWhole}` });
+  having(byId("all"), { "aria-pressed": `${isWhole}` });
   showPeriod();
 }
 
 function showPeriod() {
   const [from, to] = focus.period;
   const period = `${periodText(from, to)} (${durationText(to - from)})`;
-  byId("period").textContent = focus.cursor === null ? period : `At ${momentText(focus.cursor)}`;
+  fill(byId("period"), [focus.cursor === null ? period : `At ${momentText(focus.cursor)}`]);
 }
 
-function setTheme(isDark) {
-  document.documentElement.classList.toggle("dark", isDark);
+/** "light" or "dark", or one that a panel's style defines. */
+function setTheme(name) {
+  document.documentElement.dataset.theme = name;
   if (focus.run) draw();
 }
 
@@ -59,17 +67,16 @@ function wireControls() {
     closer: () => focus.zoom(1 / 3),
     now: () => focus.follow(FOLLOWED_S),
     all: () => focus.follow(Infinity),
-    theme: () => setTheme(!document.documentElement.classList.contains("dark")),
+    theme: () => setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark"),
     clock: () => {
-      clock.local = !clock.local;
+      clock.turn();
       draw();
     },
   };
   for (const [id, action] of Object.entries(actions))
     byId(id).onclick = () => focus.run && action();
-  byId("device").onchange = () => focus.pick(byId("device").value);
   focus.onChange = () => {
-    map.isMoved = false;
+    map.refit();
     draw();
   };
   focus.onCursor = () => {
@@ -83,18 +90,16 @@ function wireControls() {
     width = innerWidth;
   });
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  prefersDark.onchange = () => setTheme(prefersDark.matches);
-  setTheme(prefersDark.matches);
+  prefersDark.onchange = () => setTheme(prefersDark.matches ? "dark" : "light");
+  if (!document.documentElement.dataset.theme) prefersDark.onchange();
 }
 
-// Plotly travels packed, or it would be most of the file.
-document.head.append(element("script", "", await unzip(byId("library").textContent)));
 wireControls();
+await loadLibrary("leaflet");
 if (byId("content").textContent) {
   show(prepare(parse(await unzip(byId("content").textContent))));
   document.title = `${focus.run.title} · streamuncertain report`;
 } else {
-  clock.local = true;
   focus.followed = FOLLOWED_S;
   live.start(show);
 }

@@ -9,15 +9,6 @@ const isNamed = (series) =>
   series.form === "category" && Object.keys(series.labels).length <= MOST_LABELS;
 const labelOrder = (series) => Object.keys(series.labels).map(Number).reverse();
 
-function readingText(series, row) {
-  if (row < 0 || Number.isNaN(series.value[row]))
-    return series.form === "probability" ? "cannot tell" : "no data";
-  if (series.form === "number")
-    return estimateText(series.value[row], series.low[row], series.high[row], series.unit);
-  const chance = chanceText(series.value[row]);
-  return series.form === "category" ? `${series.labels[series.index[row]]} (${chance})` : chance;
-}
-
 /** Of the rows that share a pixel, only the first, last, lowest and highest leave a mark. */
 function perPixel(rows, time, column, pixel) {
   const kept = [];
@@ -81,9 +72,9 @@ function seriesTraces(series, period, pixel, tone) {
 
 /** Spans as boxes of at least two pixels, so that no event is too short to see. */
 function spanTraces(rule, [from, to], pixel, withPlain) {
-  const boxes = (spans = [], bottom, top) => {
+  const boxes = (spans, bottom, top, alert = rule.name) => {
     const merged = [];
-    for (const span of spans) {
+    for (const span of spans.filter((each) => each.alert === alert)) {
       if (span.to < from || span.from > to || (rule.manyDevices && span.device !== focus.device))
         continue;
       const left = Math.min(Math.max(span.from, from), to - 2 * pixel);
@@ -103,26 +94,38 @@ function spanTraces(rule, [from, to], pixel, withPlain) {
   const floor = withPlain && focus.run.plainFired ? 0.12 : 0;
   const over = (name) => ({ yaxis: "y2", name });
   return [
-    areas(
-      boxes(spans.get(`${rule.name}.unknown`), floor, 1),
-      colour("faint", 0.16),
-      over("unknown"),
-    ),
-    areas(boxes(spans.get(rule.name), floor, 1), colour(rule.severity, 0.16), over("firing")),
-    areas(boxes(spans.get(rule.name), 0.97, 1), colour(rule.severity), over("fired")),
-    areas(
-      withPlain ? boxes(plainSpans.get(rule.name), 0.01, 0.08) : [],
-      colour("ink", 0.75),
-      over("plain"),
-    ),
+    areas(boxes(spans, floor, 1, `${rule.name}.unknown`), colour("faint", 0.16), over("unknown")),
+    areas(boxes(spans, floor, 1), colour(rule.severity, 0.16), over("firing")),
+    areas(boxes(spans, 0.97, 1), colour(rule.severity), over("fired")),
+    areas(withPlain ? boxes(plainSpans, 0.01, 0.08) : [], colour("ink", 0.75), over("plain")),
   ];
 }
 
-function valueAxis(form, allSeries, traces, limits, isRule) {
-  if (allSeries.length && isNamed(allSeries[0])) {
-    const order = labelOrder(allSeries[0]);
+/** A circle's radius is a limit that changes with each mark. */
+function limitTrace(lines, [from, to]) {
+  const level = (limit, since, until) => [
+    [Math.max(from, since), limit],
+    [Math.min(to, until), limit],
+  ];
+  const levels = lines.flatMap(({ limits = [], circle }) => [
+    ...limits.map((limit) => level(limit, from, to)),
+    ...(focus.run.circles.get(circle) ?? []).map(([since, , , radius], at, all) =>
+      level(radius, since ?? from, all[at + 1]?.[0] ?? to),
+    ),
+  ]);
+  const line = { color: colour("ink", 0.7), width: 1, dash: "3px,4px" };
+  return strokes(
+    levels.filter(([start, end]) => start[0] < end[0]),
+    { line, name: "limit" },
+  );
+}
+
+/** With a `rule`, it is the axis of that rule's probability. */
+function valueAxis(series, traces, rule) {
+  if (isNamed(series)) {
+    const order = labelOrder(series);
     const ticktext = order.map((index) =>
-      literal(allSeries[0].labels[index].replace(/^(.{6}).{2,}$/su, "$1…")),
+      literal(series.labels[index].replace(/^(.{6}).{2,}$/su, "$1…")),
     );
     return {
       range: [-0.5, order.length - 0.5],
@@ -130,14 +133,14 @@ function valueAxis(form, allSeries, traces, limits, isRule) {
       ticktext,
     };
   }
-  if (form !== "number") {
-    const marks = isRule ? limits : [0.5];
+  if (series.form !== "number") {
+    const marks = rule ? [rule.raise, rule.clear] : [0.5];
     const tickvals = [
       ...marks,
       ...[0, 1].filter((end) => marks.every((mark) => Math.abs(mark - end) > 0.1)),
     ];
     return {
-      range: [isRule && focus.run.plainFired ? -0.18 : -0.06, 1.1],
+      range: [rule && focus.run.plainFired ? -0.18 : -0.06, 1.1],
       tickvals,
       ticktext: tickvals.map(percentText),
     };
@@ -155,7 +158,7 @@ function valueAxis(form, allSeries, traces, limits, isRule) {
     Math.max(banded[0], least - (most - least) / 2),
     Math.min(banded.at(-1), most + (most - least) / 2),
   ];
-  const [low, high] = extentOf([least, most], usual, reach, limits);
+  const [low, high] = extentOf([least, most], usual, reach);
   const margin = 0.08 * (high - low) || 1;
   return low <= high
     ? { range: [low - margin, high + margin], nticks: 5 }
@@ -164,17 +167,15 @@ function valueAxis(form, allSeries, traces, limits, isRule) {
 
 function timeTicks([from, to], width) {
   const step = TICK_STEPS_S.find((each) => ((to - from) / each) * 75 <= width) ?? to - from;
+  const { offset } = clock.at(from);
   const tickvals = [];
-  for (
-    let time = Math.ceil((from + offsetS(from)) / step) * step - offsetS(from);
-    time <= to;
-    time += step
-  )
+  for (let time = Math.ceil((from + offset) / step) * step - offset; time <= to; time += step)
     tickvals.push(time);
   const label = (time) => {
-    if (step >= 86400 || (step >= 60 && timeText(time) === "00:00:00"))
-      return step >= 720 * 3600 ? dateText(time) : dayText(time);
-    return isoText(time).slice(11, step < 1 ? 22 : step < 60 ? 19 : 16);
+    if (clock.origin !== null) return clockText(time, step < 1 ? 22 : 19);
+    if (step >= DAY_S || (step >= 60 && clockText(time) === "00:00:00"))
+      return dayText(time, step >= 30 * DAY_S ? "numeric" : undefined);
+    return clockText(time, step < 1 ? 22 : step < 60 ? 19 : 16);
   };
   return { tickvals, ticktext: tickvals.map(label) };
 }

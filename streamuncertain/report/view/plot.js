@@ -1,15 +1,17 @@
-// What the charts and the map share: Plotly's settings, in the page's colours.
+// The page's colours, and Plotly's settings in them.
 
-const PLOT_OPTIONS = {
-  displayModeBar: false,
-  showTips: false,
-  showAxisDragHandles: false,
-  doubleClick: false,
-};
-const isTouched = matchMedia("(pointer: coarse)").matches;
+let plotlyLoading;
+
+/** It is slow to start, so it waits until a chart is in sight. */
+const loadPlotly = () => (plotlyLoading ??= loadLibrary("plotly"));
+
+const palette = new Map();
 
 function colour(name, opacity = 1) {
-  const hex = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  const root = document.documentElement;
+  const key = `${root.dataset.theme} ${name}`;
+  if (!palette.has(key)) palette.set(key, getComputedStyle(root).getPropertyValue(`--${name}`));
+  const hex = palette.get(key).trim();
   const [red, green, blue] = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
   return `rgba(${red},${green},${blue},${opacity})`;
 }
@@ -48,6 +50,6 @@ function drawPlot(node, traces, layout) {
     node,
     traces.filter((trace) => trace.x.length),
     { ...common, ...layout },
-    PLOT_OPTIONS,
+    { staticPlot: true },
   );
 }

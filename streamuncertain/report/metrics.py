@@ -1,47 +1,28 @@
-"""`/healthz` and `/metrics`: how a live run is doing, for machines to read."""
+"""`/metrics`: how a live run is doing, for machines to read."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from prometheus_client import CollectorRegistry, Gauge, disable_created_metrics, generate_latest
 from prometheus_client import Counter as Total
 
-from streamuncertain.alerts.event import PIPELINE
-from streamuncertain.delivery.delivery import ALIVE_WITHIN_S
-from streamuncertain.delivery.routing import OpenAlert
+from streamuncertain.live.run import LiveRun
 from streamuncertain.report.history import History
 
 Sample = tuple[Mapping[str, str], float]
 
 
-def problems(history: History, alerts: Sequence[OpenAlert], idle_s: float) -> list[str]:
-    """Why an alarm might now be missed. A rule that fires is not one: that is the run working."""
-    found = ["the pipeline has stalled"] if idle_s > ALIVE_WITHIN_S else []
-    for name, quality in history.sources.items():
-        if history.until_s > quality.fresh_until_s or not quality.records:
-            found.append(f"{name} has {'gone silent' if quality.records else 'sent nothing yet'}")
-    unplaced = {zone for rule in history.plan.rules.values() for zone in rule.unplaced_zones}
-    found += [f"{zone} has not been marked" for zone in sorted(unplaced - history.marks.keys())]
-    firing = {alert.event.alert for alert in alerts}
-    for name, rule in history.plan.rules.items():
-        if f"{name}.unknown" in firing and not history.plan.stream_of(rule).many_devices:
-            found.append(f"{name} cannot tell")
-    return found + [a.event.message for a in alerts if a.event.key.rule == PIPELINE]
-
-
-def metrics(history: History, alerts: Sequence[OpenAlert], idle_s: float) -> bytes:
+def metrics(run: LiveRun, history: History, fired: Counter[str]) -> bytes:
     """In Prometheus's text format. No label names a device, so a fleet adds no series."""
-    plan, now_s = history.plan, history.until_s
+    plan, now_s = history.plan, history.clock_s
     sources = [({"source": name}, quality) for name, quality in history.sources.items()]
-    firing = Counter(alert.event.alert for alert in alerts)
+    firing = Counter(alert.event.alert for alert in run.delivery.open_alerts())
     stale = (f"{name}.stale" for name in plan.sources)
     unknown = (f"{name}.unknown" for name in plan.rules)
-    names = dict.fromkeys([*plan.rules, *stale, *unknown, *history.fired, *firing])
+    names = dict.fromkeys([*plan.rules, *stale, *unknown, *fired, *firing])
     families: dict[tuple[str, str], Iterable[Sample]] = {
-        ("healthy", "1 while /healthz finds no problem."): [
-            ({}, not problems(history, alerts, idle_s))
-        ],
-        ("idle_seconds", "Time since the rules were last checked."): [({}, idle_s)],
+        ("healthy", "1 while /healthz finds no problem."): [({}, not run.present.problems())],
+        ("idle_seconds", "Time since the rules were last checked."): [({}, run.present.idle_s)],
         ("records_total", "Valid records."): [(source, q.records) for source, q in sources],
         ("rejected_total", "Input that was not used."): [
             (source | {"reason": reason}, count)
@@ -53,13 +34,13 @@ def metrics(history: History, alerts: Sequence[OpenAlert], idle_s: float) -> byt
             (source, q.records > 0 and now_s <= q.fresh_until_s) for source, q in sources
         ],
         ("source_silence_seconds", "Time since the last valid record."): [
-            (source, now_s - q.heard_s) for source, q in sources if q.records
+            (source, now_s - q.heard_s) for source, q in sources if q.devices
         ],
         ("alerts_firing", "Devices for which the alert is firing."): [
             ({"alert": name}, firing[name]) for name in names
         ],
         ("alerts_fired_total", "Times that the alert has fired in this run."): [
-            ({"alert": name}, history.fired[name]) for name in names
+            ({"alert": name}, fired[name]) for name in names
         ],
     }
     disable_created_metrics()  # type: ignore[no-untyped-call]
