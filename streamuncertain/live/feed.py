@@ -23,6 +23,7 @@ REST_S = 0.008
 """After passing on records, let the next ones gather: a fast source then costs a batch each
 time, not each record, and a slow one never waits."""
 FIRST_RETRY_S, LAST_RETRY_S = 0.1, 3.0
+NOT_YET_CONNECTED = "not yet connected"
 
 log = logging.getLogger("streamuncertain")
 
@@ -52,7 +53,7 @@ class LiveFeed:
         self._stopped = trio.Event()
         self._nursery: trio.Nursery | None = None
         self._links: dict[str, _Link] = {}
-        self.connections = dict.fromkeys(drivers, "not yet connected")
+        self.connections = dict.fromkeys(drivers, NOT_YET_CONNECTED)
         """The state of each source's connection, in words."""
         self.connected: set[str] = set()
 
@@ -97,7 +98,7 @@ class LiveFeed:
         for name, driver in self._drivers.items():
             if self._nursery and name not in self._links:
                 self._links[name] = link = _Link(trio.CancelScope(), trio.Event())
-                self.connections[name] = "not yet connected"
+                self.connections[name] = NOT_YET_CONNECTED
                 self._nursery.start_soon(self._hold, name, driver, link)
 
     async def _hold(self, name: str, driver: Driver, link: _Link) -> None:

@@ -19,7 +19,7 @@ from streamuncertain.alerts.saved import Saved
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, REFUSED, Delivery
 from streamuncertain.engine.messages import AnchorNews, Judgement
-from streamuncertain.live.feed import LiveFeed
+from streamuncertain.live.feed import NOT_YET_CONNECTED, LiveFeed
 from streamuncertain.models.anchor.watch import Phase as AnchorPhase
 from streamuncertain.models.zones import Zone
 from streamuncertain.times import spoken_duration
@@ -103,11 +103,13 @@ class Present:
         return held_s
 
     def measured(self, key: AlertKey) -> Measured | None:
-        """For an alert that is not quiet, or a rule with one device, whose name is then enough."""
-        key = key._replace(kind=AlertKind.RULE)
-        if not (
-            latest := self._latest.get(key if key.zone else self._sole_alerts.get(key.rule, key))
-        ):
+        """For an alert that is not quiet, or a rule with one device, whose name is then enough.
+
+        One of a named place has none: its rule measures the nearest place, which may be another.
+        """
+        own = self._sole_alerts.get(key.rule, key._replace(kind=AlertKind.RULE))
+        latest = self._latest.get(own)
+        if key.zone or not latest:
             return None
         assessment, row = latest
         seen = {name: batch[np.array([row])] for name, batch in assessment.inputs.items()}
@@ -142,13 +144,14 @@ class Present:
         """Words to follow the source's name, or none while it is receiving."""
         state = self._sources[source]
         if source not in self._feed.connected:
-            return f"is not connected: {self._feed.connections[source].splitlines()[0].rstrip('.')}"
+            cause = self._feed.connections[source].partition("\n")[0].rstrip(".")
+            return f"is {cause}" if cause == NOT_YET_CONNECTED else f"is not connected: {cause}"
         silence_s = self._now_s - state.heard_s
         if self._now_s <= state.fresh_until_s and silence_s <= self._overdue_s(source):
             return ""
         reasons = (state.rejected - state.rejected_when_heard).most_common(1)
         why = f" ({reasons[0][0]})" if reasons else ""
-        if math.isinf(silence_s):
+        if math.isinf(state.heard_s):
             return f"has sent nothing {'usable ' * bool(why)}yet{why}"
         return f"has sent no valid record for {spoken_duration(round(silence_s))}{why}"
 

@@ -133,5 +133,6 @@ class History:
 
 
 def event_as_json(event: Event) -> tuple[float, str, str, str, str, str, str]:
-    state = "notice" if event.key.is_notice else event.state
-    return event.time_s, event.alert, state, event.severity, event.device, event.zone, event.message
+    key = event.key
+    state = "notice" if key.is_notice else event.state
+    return event.time_s, event.alert, state, event.severity, key.device, key.zone, event.message

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streamuncertain.alerts.rule_watch import Assessment
+from streamuncertain.alerts.rows import Assessment
 from streamuncertain.config.plan import Plan
-from streamuncertain.core import Uncertain
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.engine.messages import Judgement
 from streamuncertain.pipeline.batch import Records
@@ -86,7 +85,7 @@ class Plots:
         heard = set[str]()
         for name, assessment in judgement.assessments.items():
             has_room = len(self._rules) < STIRRING_RULES and name not in self._rules
-            if has_room and (assessment.probability > STIRRING).any():
+            if has_room and (assessment.estimates > STIRRING).any():
                 self._plot_rule(name)
             if name in self._rules:
                 self._hear_rule(name, assessment, heard)
@@ -159,10 +158,7 @@ class Plots:
         rows, taken = self._plotted(seen.records, seen.inputs, facts, trace.many_devices)
         if not len(taken):
             return
-        truth = seen.truth
-        if isinstance(truth, Uncertain) and len(taken) < len(seen.records):
-            truth = truth[taken]
-        trace.hear(rows, seen.probability[taken], truth, self._allowance(name))
+        trace.hear(rows, seen, taken, self._allowance(name))
         for key in {subject.key for subject in self._measures[name]} - heard:
             heard.add(key)
             self._subjects[key].hear(rows, self._allowance(key))

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from streamuncertain.alerts.rows import Assessment
 from streamuncertain.core import Uncertain
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.models.position import Position
@@ -78,26 +79,19 @@ class Trace:
 class RuleTrace(Trace):
     """A rule's probability. Its test stops after a few draws, so a calm line needs more."""
 
-    def hear(
-        self, rows: Rows, tested: Floats, truth: Uncertain | float, allowance: Allowance
-    ) -> None:
-        def share(among: Ints, draws: int) -> Floats:
-            assert isinstance(truth, Uncertain)
-            shares: Floats = (truth[among].sample(draws, seed=0) == 1).mean(axis=1)
-            return shares
+    def hear(self, rows: Rows, seen: Assessment, taken: Ints, allowance: Allowance) -> None:
+        """`taken` are the assessment's rows that are plotted."""
 
         def refine(kept: Ints) -> Floats:
-            chance = share(kept, _COSTLY_DRAWS)
-            if len(unsure := np.flatnonzero((chance > 0) & (chance < 1))):
-                chance[unsure] = share(
-                    kept[unsure], DRAWS if self._is_crowded(kept) else _CALM_DRAWS
-                )
+            chance, at = seen.probability[taken[kept]], taken[kept]
+            unsure = np.flatnonzero(np.isin(at, seen.tested))
+            for draws in (_COSTLY_DRAWS, DRAWS if self._is_crowded(kept) else _CALM_DRAWS):
+                if len(unsure) and isinstance(seen.truth, Uncertain):
+                    chance[unsure] = (seen.truth[at[unsure]].sample(draws, seed=0) == 1).mean(1)
+                    unsure = unsure[(chance[unsure] > 0) & (chance[unsure] < 1)]
             return chance
 
-        is_certain = not isinstance(truth, Uncertain)
-        self.series.add(
-            rows.records, rows.slots, tested[None], allowance, None if is_certain else refine
-        )
+        self.series.add(rows.records, rows.slots, seen.probability[None, taken], allowance, refine)
 
 
 class SubjectTrace(Trace):

@@ -15,7 +15,7 @@ def browse():
     Playwright runs an event loop of its own, so it is given a thread of its own.
     """
     chromium, api = program("chromium"), pytest.importorskip("playwright.sync_api")
-    api.expect.set_options(timeout=60_000)
+    api.expect.set_options(timeout=20_000)
     with ThreadPoolExecutor(1) as thread:
         driver = thread.submit(lambda: api.sync_playwright().start()).result()
         browser = thread.submit(driver.chromium.launch, executable_path=chromium).result()
@@ -33,7 +33,7 @@ def browse():
 @contextmanager
 def _kept_to_itself(context, url):
     page, errors, requests = context.new_page(), [], []
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(20_000)
     page.on("console", lambda message: errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(error.stack))
     page.on("request", lambda request: requests.append(request.url))

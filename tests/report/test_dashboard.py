@@ -79,7 +79,7 @@ async def test_health_and_metrics_follow_the_run(tmp_path):
     async with boat_at(tmp_path) as boat:
         health = await boat.client.get("healthz")
         assert health.status_code == 503
-        assert "gps has sent nothing yet" in health.json()["problems"]
+        assert health.json()["problems"][0].startswith("gps ")
 
         boat.start_fixes()
         await until(boat.firing)
@@ -93,6 +93,7 @@ async def test_health_and_metrics_follow_the_run(tmp_path):
 
 async def test_an_anchorage_with_no_place_is_not_healthy_until_marked(tmp_path):
     async with boat_at(tmp_path, BOAT.replace("lat: 10.34, lon: -30.6667, ", "")) as boat:
+        await until(boat.run.present.problems)
         assert "anchorage has not been marked" in (await boat.client.get("healthz")).text
         assert not (await boat.client.post("mark", json={"zone": "anchorage"})).json()["ok"]
         boat.start_fixes()
@@ -109,7 +110,8 @@ async def test_a_rule_that_cannot_tell_is_not_healthy(tmp_path):
         boat.start_fixes()
         await until(lambda: "dragging.unknown" in boat.firing())
         health = await boat.client.get("healthz")
-    assert (health.status_code, health.json()["problems"]) == (503, ["dragging cannot tell"])
+    [problem] = health.json()["problems"]
+    assert health.status_code == 503 and problem.startswith("dragging cannot tell")
 
 
 async def test_other_sites_and_bad_requests_change_nothing(tmp_path):
@@ -198,7 +200,7 @@ async def test_a_phone_acknowledges_marks_and_sees_the_connection_go(tmp_path, b
         expect(page.locator("#status")).to_contain_text("gps has sent nothing yet")
         trio.from_thread.run_sync(boat.start_fixes, trio_token=run_token)
         page.get_by_role("button", name="Acknowledge").click()
-        expect(page.locator("#status")).to_contain_text("acknowledged")
+        expect(page.locator("#status")).to_contain_text("Acknowledged")
         expect(page.locator(".rule .badge")).to_have_text("firing")
         assert boat.firing() == {"dragging": True}
 

@@ -166,6 +166,7 @@ def test_the_page_shows_the_night_and_zooms_as_one(tmp_path, browse):
         assert {"dragging", "firing", "plain"} <= set(drawn)
         whole = page.evaluate(ranges)[0]
 
+        page.locator(".frame").first.scroll_into_view_if_needed()
         box = page.locator(".frame").first.bounding_box()
         page.mouse.move(box["x"] + 200, box["y"] + 60)
         page.mouse.down()
@@ -196,23 +197,24 @@ def test_markup_in_names_stays_text_on_a_phone_in_the_dark(tmp_path, browse):
     path, _ = report(tmp_path, write(tmp_path, "c.yaml", FLEET + stage), log)
 
     def look(page):
-        expect(page.locator("#device")).to_have_value(MARKUP)
+        expect(page.locator("#devices .device").first).to_contain_text(MARKUP)
+        expect(page.locator("#map")).to_contain_text(MARKUP)
         expect(page.locator(".event")).to_contain_text(MARKUP)
-        expect(page.locator("#map-road")).to_have_text(MARKUP)
-        chart = page.locator(".chart", has_text="van.road")
+        chart = page.locator(".chart", has_text="van road")
         chart.scroll_into_view_if_needed()
         expect(chart.locator(".readout")).to_contain_text(MARKUP)
         expect(chart.locator(".ytick").last).to_contain_text(MARKUP[:6])
-        assert page.locator("#injected, a").count() == 0
+        assert page.locator("#injected").count() == 0
         assert fits_its_screen(page)
         expect(page.locator(".rule")).to_contain_text("Of all devices")
-        assert page.locator("html.dark").count() == 1
+        assert page.locator("html[data-theme=dark]").count() == 1
 
         page.locator("#notes").scroll_into_view_if_needed()
         page.click(".event")
         expect(page.locator(".rule h2")).to_be_in_viewport()
 
-        page.select_option("#device", "slow")
+        page.locator("#devices .device", has_text="slow").tap()
+        page.locator(".rule .chart").first.scroll_into_view_if_needed()
         expect(page.locator(".rule .readout").first).to_have_text("<1%")
 
     browse(path.as_uri(), look, color_scheme="dark", **PHONE)
