@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from streamuncertain.config.load import SECTIONS, load_config
+from streamuncertain.config.load import SECTIONS, General, load_config
 from tests.reader import Reader, parse_commands
 
 ROOT = Path(__file__).parents[1]
@@ -39,7 +39,10 @@ def test_its_blocks_run(page, tmp_path, ports, monkeypatch):
                     exec(compile(text, page.name, "exec"), namespace)
                 case "sh" | "console":
                     reader.type(text)
-                case "yaml" if YAML(typ="safe").load(text).keys() <= set(SECTIONS):
+                case "yaml" if YAML(typ="safe").load(text).keys() <= {
+                    *SECTIONS,
+                    *General.model_fields,
+                }:
                     lacking = "" if "sources:" in text else "sources: {gps: {driver: nmea}}\n"
                     Path("block.yaml").write_text(lacking + text, encoding="utf-8")
                     assert load_config("block.yaml").sources

@@ -19,6 +19,7 @@ from streamuncertain.config.fingerprints import Grounds
 from streamuncertain.config.plan import Plan
 from streamuncertain.config.validation import checking, lower_keys, validate, validate_plugin
 from streamuncertain.config.zones import ZoneSettings
+from streamuncertain.delivery.publishing import Publishing
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.driver import CONNECTION_SETTINGS, Driver
@@ -46,6 +47,11 @@ class General(Settings):
         description="The zone, such as `Europe/Oslo`, of schedules, which need it, and of times in "
         "messages. JSON stays in UTC, and logs are read by their source's own `time_zone`.",
     )
+    publish: Publishing | None = Field(
+        None,
+        description="An MQTT broker to keep up to date with estimates, probabilities and the "
+        "states of alerts, also for Home Assistant.",
+    )
 
 
 def load_config(path: Config, live: bool = True) -> Plan:
@@ -63,9 +69,7 @@ class _Loader:
     def __init__(self, document: Document, live: bool) -> None:
         self._document, self._live = document, live
         self._sections = _sections(document)
-        given = {key: value for key, value in document.data.items() if key in General.model_fields}
-        general = validate(document, General, given) or General(time_zone="UTC")
-        document.time_zone = ZoneInfo(general.time_zone) if general.time_zone else None
+        self._general = {k: v for k, v in document.data.items() if k in General.model_fields}
         self._sources: dict[str, Driver] = {}
         self._stages: dict[str, Stage] = {}
         self._streams: dict[str, Stream] = {}
@@ -78,6 +82,7 @@ class _Loader:
         self._handle_unset()
 
     def load(self) -> Plan:
+        general = self._load_general()
         for name, data in self._sections["zones"].items():
             if settings := validate(self._document, ZoneSettings, data, "zones", name):
                 with checking(self._document, "zones", name):
@@ -106,16 +111,29 @@ class _Loader:
             stage_fingerprints={name: self._grounds.of_stage(name) for name in self._stages},
             time_zone=self._document.time_zone,
             parameters=self._parameters,
-            digests=self._grounds.digests(self._sections),
+            digests=self._grounds.digests({**self._sections, "settings": self._general}),
+            publish=general.publish,
         )
         devices.check_lists(plan, self._document)
         return plan
+
+    def _load_general(self) -> General:
+        general = validate(self._document, General, self._general) or General(time_zone="UTC")
+        self._document.time_zone = ZoneInfo(general.time_zone) if general.time_zone else None
+        if general.publish and self._live:
+            with checking(self._document, "publish"):
+                general.publish.prepare()
+        return general
 
     def _handle_unset(self) -> None:
         for keys, variable in self._document.unset:
             match [str(keys[0]).lower(), *keys[1:]]:
                 case ["sinks", str(name), *_] if not self._live:
                     self._sections["sinks"].pop(name, None)
+                case ["publish", *_] if not self._live:
+                    self._general.pop("publish", None)
+                case ["sources", str(name), "token"] if not self._live:  # An address may need one.
+                    self._sections["sources"][name]["token"] = "unset-in-a-replay"
                 case ["sources", str(name), "broker"] if not self._live:  # It cannot be left out.
                     self._sections["sources"][name]["broker"] = "mqtt://unset.invalid"
                 case ["sources", str(name), "token"] if not self._live:  # `listen` may need it.

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from streamuncertain.alerts.event import Severity
 from streamuncertain.alerts.rule import Rule, gravest
 from streamuncertain.alerts.sinks.sink import Sink
+from streamuncertain.delivery.publishing import Publishing
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.driver import Driver, ManyDevices
@@ -39,6 +40,7 @@ class Plan:
     """For each source, those of its variables that the config sets for each device."""
     digests: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """For each section and name, what changes whenever that entry is edited."""
+    publish: Publishing | None = None
 
     @property
     def scope(self) -> Scope:

@@ -14,6 +14,7 @@ import trio
 
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.delivery import Delivery, open_delivery
+from streamuncertain.delivery.publishing import Publisher
 from streamuncertain.engine.actors import Pipeline
 from streamuncertain.engine.commands import (
     Acknowledge,
@@ -29,6 +30,7 @@ from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.errors import InputError
 from streamuncertain.live.feed import LiveFeed
 from streamuncertain.live.inbox import Inbox
+from streamuncertain.live.latest import Latest
 from streamuncertain.live.present import Present
 from streamuncertain.live.recording import Recorder
 from streamuncertain.live.reload import Reloader, UntilReload
@@ -49,17 +51,20 @@ class LiveRun:
         self.plan, self.feed, self.delivery = plan, feed, delivery
         self._pipeline, self._inbox = pipeline, inbox
         self.present = Present(plan, feed, delivery)
+        self.latest = Latest(plan, self.present, delivery)
+        self._publishing = trio.CancelScope()
         self.reloader = Reloader(plan)
         self._askers = deque[trio.MemorySendChannel[Reply]]()
         """Commands come out of the pipeline in the order in which they went in."""
 
     async def watch(self, observers: Sequence[Observer] = ()) -> None:
         """Returns after `feed.stop()`, once all that was heard has been judged."""
-        observers = [self.present, *observers]
+        observers = [self.present, self.latest, *observers]
         displays = [Supervisor("a display", lambda o=o: o, live=True) for o in observers]  # type: ignore[misc]
         outbox, arrivals = trio.open_memory_channel[Arrivals](1)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._serve_other_terminals)
+            nursery.start_soon(self._publish)
             nursery.start_soon(self.feed.run, outbox)
             nursery.start_soon(self.reloader.serve, self._ask_to_reload)
             heard = UntilReload(arrivals)
@@ -70,7 +75,7 @@ class LiveRun:
                         display.call(methodcaller("__call__", judgement))
                 if not heard.reload:
                     break
-                await self._change_over(heard.reload.wall_s)
+                await self._change_over(heard.reload)
                 heard = UntilReload(arrivals, first=heard.reload)
             self.delivery.note_stop()
             nursery.cancel_scope.cancel()
@@ -112,13 +117,27 @@ class LiveRun:
     async def _ask_to_reload(self, plan: Plan, command: Reload) -> Reply:
         return await self._reply() if await self.feed.reload(plan.sources, command) else _STOPPING
 
-    async def _change_over(self, wall_s: float) -> None:
+    async def _change_over(self, arrivals: Arrivals) -> None:
         """The old pipeline has judged all that came before the reload, and the rest is waiting."""
-        plan, start = self.reloader.changes.new, Start(wall_s, self.delivery.saved(), False)
+        plan, command = self.reloader.changes.new, arrivals.command
+        assert isinstance(command, Reload)
+        start = Start(arrivals.wall_s, self.delivery.saved(), is_restart=False)
         self._pipeline = await trio.to_thread.run_sync(Pipeline, plan, start, True, self._pipeline)
+        if plan.publish != self.plan.publish:
+            self._publishing.cancel()
         self.plan = plan
         self.delivery.reconfigure(plan.sinks, plan.repeat_s)
         self.present.reconfigure(plan)
+        self.latest.reconfigure(plan, command.recheck)
+
+    async def _publish(self) -> None:
+        """It begins again whenever a reload changes its settings."""
+        while True:
+            with trio.CancelScope() as self._publishing:
+                if settings := self.plan.publish:
+                    name, identity = self.plan.path.stem, self.delivery.identity
+                    await Publisher(settings, name, identity, self.latest).run()
+                await trio.sleep_forever()
 
     async def _commit(self, judgement: Judgement, nursery: trio.Nursery) -> None:
         arrivals = judgement.frame.arrivals

@@ -50,6 +50,8 @@ class Session:
         self._messages: list[Message] = []
         self._bytes = 0
         self._ending: Any = None
+        self.leaves_will = False
+        """If set, `close` says no goodbye, so the broker publishes the will however it ends."""
         self._deliver, self._delivered = trio.open_memory_channel[list[Message]](1)
         client.on_connect = lambda _c, _u, _flags, code, _p: self._answer(0, code)
         client.on_publish = lambda _c, _u, number, code, _p: self._answer(number, code)
@@ -110,7 +112,8 @@ class Session:
 
     def close(self) -> None:
         if (connection := self._client.socket()) is not None:
-            self._client.disconnect()
+            if not self.leaves_will:
+                self._client.disconnect()
             self._client.loop_write()
             connection.close()
 

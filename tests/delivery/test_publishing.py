@@ -1,0 +1,114 @@
+"""Publishing, to a real broker."""
+
+import json
+import re
+import socket
+from contextlib import asynccontextmanager
+
+import httpx
+import pytest
+import trio
+
+import streamuncertain as su
+from streamuncertain.transports.mqtt import Broker
+from tests.alerts.notifying import eventually
+from tests.conftest import free_port, is_listening
+
+FIELDS = {"t": {"unit": "degF", "noise": "1 degF"}, "door": {"values": ["open", "shut"]}}
+
+
+def cellar(port, broker, **source):
+    return {
+        "sources": {"s": {"driver": "http", "listen": port, "fields": FIELDS, **source}},
+        "alerts": {"warm": {"when": "s.t > 40 degF"}},
+        "publish": {"broker": broker, "topic": "cellar", "every": "0.1 s"},
+    }
+
+
+async def report(port, device, **fields):
+    await eventually(lambda: is_listening(port))
+    async with httpx.AsyncClient(trust_env=False, timeout=60) as client:
+        await client.post(f"http://127.0.0.1:{port}/", params={"id": device}, json=fields)
+
+
+@asynccontextmanager
+async def retained(broker):
+    """What the broker holds, kept up to date."""
+    held = {}
+
+    async def follow():
+        while messages := await session.receive():
+            session.acknowledge(each.packet_id for each in messages)
+            for topic, payload, *_ in messages:
+                held[topic] = json.loads(payload) if payload[:1] == b"{" else payload.decode()
+                if not payload:
+                    del held[topic]
+
+    async with Broker(broker=broker).connect() as session, trio.open_nursery() as nursery:
+        nursery.start_soon(follow)
+        await session.subscribe("#")
+        yield held
+        nursery.cancel_scope.cancel()
+
+
+def names(held):
+    return sorted(each["name"] for topic, each in held.items() if topic.endswith("/config"))
+
+
+@pytest.fixture
+def broker(mosquitto):
+    return f"mqtt://127.0.0.1:{mosquitto}"
+
+
+async def test_estimates_probabilities_and_states_and_the_will(broker):
+    port, warm = free_port(), "cellar/alerts/warm/a%2Fb"
+    async with retained(broker) as held:
+        async with su.watch(cellar(port, broker)):
+            await report(port, "a/b", t=39, door="shut")
+            await eventually(lambda: len(names(held)) == 5 and "cellar/status" in held)
+            estimate = held["cellar/values/s/t/a%2Fb"]
+            found = [estimate[each] for each in ("low", "value", "high")]
+            assert found == pytest.approx([39 - 1.96, 39, 39 + 1.96], abs=0.4)
+            assert estimate["unit"] == "°F"
+            assert held["cellar/values/s/door/a%2Fb"]["value"] == "shut"
+            assert held[warm] == {"state": "quiet", "probability": pytest.approx(0.159, abs=0.05)}
+            assert held["cellar/status"] == "online"
+            await report(port, "a/b", t=60)
+            await eventually(lambda: held[warm] == {"state": "firing", "probability": 1})
+        await eventually(lambda: held["cellar/status"] == "offline")
+    assert names(held) == ["s door", "s stale", "s t", "warm", "warm probability"]
+    for topic in (each for each in held if each.endswith("/config")):
+        assert re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII)
+        assert held[topic]["state_topic"] in held
+
+
+async def test_a_silent_device_has_no_value_and_its_alert_is_not_quiet(broker):
+    port = free_port()
+    async with retained(broker) as held, su.watch(cellar(port, broker, stale_after="1 s")) as run:
+        await report(port, "a", t=10)
+        await eventually(lambda: held.get("cellar/alerts/s.stale/a") == {"state": "firing"})
+        await eventually(lambda: held.get("cellar/values/s/t/a", {}).get("value", 0) is None)
+        await eventually(lambda: held["cellar/alerts/warm/a"]["state"] == "unknown")
+        await run.command("forget", device="a")
+        await eventually(lambda: list(held) == ["cellar/status"])
+
+
+async def test_entities_go_with_their_rule_at_a_reload_and_at_a_restart(broker):
+    config = cellar(free_port(), broker, devices=["a"])
+    config["alerts"]["ajar"] = {"when": 's.door == "open"'}
+    async with retained(broker) as held:
+        async with su.watch(config) as run:
+            await eventually(lambda: len(names(held)) == 7)
+            del config["alerts"]["ajar"]
+            await run.reload(config)
+            await eventually(lambda: len(names(held)) == 5)
+        async with su.watch(config | {"alerts": {}}):
+            await eventually(lambda: names(held) == ["s door", "s stale", "s t"])
+
+
+async def test_a_broker_that_never_answers_delays_no_alert():
+    port = free_port()
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        async with su.watch(cellar(port, f"127.0.0.1:{deaf.getsockname()[1]}")) as run:
+            await report(port, "a", t=60)
+            assert (await anext(run.events)).alert == "warm"
