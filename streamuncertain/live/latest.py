@@ -56,7 +56,7 @@ class Latest:
         """`outdated` are the sources whose rows may no longer fit this plan."""
         self._plan, outdated = plan, set(outdated)
         self._most = plan.publish.most_devices if plan.publish else MOST_DEVICES
-        self._streams: dict[str | tuple[str, ...], Stream] = {**plan.streams}
+        self._streams: dict[str | tuple[str, ...], Stream] = dict(plan.streams.items())
         self._readers = defaultdict[tuple[str, ...], list[Rule]](list)
         for rule in plan.rules.values():
             self._readers[streams := tuple(rule.condition.streams)].append(rule)
