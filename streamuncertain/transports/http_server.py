@@ -3,6 +3,7 @@
 import base64
 import errno
 import math
+import socket
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -19,6 +20,7 @@ REQUEST_S = 30.0
 """How long a connection may take to bring a whole request."""
 MOST_CONNECTIONS = 500
 """Half of the 1,024 files that a process may usually have open."""
+_ACCEPTED_AT_ONCE = 100
 
 
 class Request(NamedTuple):
@@ -68,8 +70,28 @@ class Server:
             cause = f"cannot listen on port {port} of {host}: {str(error.strerror).lower()}."
             raise InputError(cause, remedy) from error
         async with trio.open_nursery() as nursery:
-            await nursery.start(trio.serve_listeners, self._serve_connection, listeners)
+            for listener in listeners:
+                nursery.start_soon(self._accept, socket.socket(fileno=listener.socket.detach()))
             await on_listening()
+
+    async def _accept(self, listener: socket.socket) -> None:
+        """Takes all who wait at once. trio takes one for each turn of its loop, which is slow."""
+        with listener:
+            listener.setblocking(False)
+            async with trio.open_nursery() as connections:
+                while True:
+                    await trio.lowlevel.wait_readable(listener)
+                    try:
+                        for _ in range(_ACCEPTED_AT_ONCE):
+                            connections.start_soon(self._serve_and_close, listener.accept()[0])
+                    except (BlockingIOError, ConnectionError):
+                        pass
+                    except OSError:  # Out of files or memory, for now.
+                        await trio.sleep(0.1)
+
+    async def _serve_and_close(self, client: socket.socket) -> None:
+        with trio.socket.from_stdlib_socket(client) as connection:
+            await self._serve_connection(trio.SocketStream(connection))
 
     async def _serve_connection(self, stream: trio.SocketStream) -> None:
         if self._connections >= MOST_CONNECTIONS:
