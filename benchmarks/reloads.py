@@ -104,7 +104,7 @@ def trial(reloads: int, seed: int) -> dict[str, float]:
                 tanks.stop()
                 probe.stop.set()
                 probe.join()
-                wait_until(lambda: len(_live_events(name, "warm")) >= probe.lines, 60)
+                _wait_for_events(name, len(tanks.reports) + probe.lines)
             finally:
                 run.terminate()
                 os.close(near)
@@ -123,6 +123,15 @@ def _is_ready(descriptor: int, port: int, log: Path) -> bool:
 
 def _answers(log: Path) -> int:
     return sum(map(log.read_text().count, ("Reloaded", "alerts.full.when")))
+
+
+def _wait_for_events(folder: str, wanted: int) -> None:
+    """Until they are all there, or no more come."""
+    count, changed_s = 0, time.monotonic()
+    while count < wanted and time.monotonic() < changed_s + 20:
+        time.sleep(0.2)
+        if (now := len(_live_events(folder, "full", "warm"))) > count:
+            count, changed_s = now, time.monotonic()
 
 
 def _live_events(folder: str, *alerts: str) -> list[dict[str, Any]]:
