@@ -144,8 +144,15 @@ def _counts(folder: str, reports: int, lines: int) -> dict[str, float]:
     live, due = _live_events(folder, *unchanged), Counter(full=reports, warm=lines, steady=1)
     argv = [COMMAND, "replay", "watch.yaml", "record", "--format", "json"]
     replay = subprocess.run(argv, cwd=folder, capture_output=True, check=True).stdout
-    replayed = [e["id"] for e in map(json.loads, replay.splitlines()) if e["alert"] in unchanged]
-    pairs = itertools.zip_longest((event["id"] for event in live), replayed)
+    replayed = list(map(json.loads, replay.splitlines()))
+    # A line's time depends on whether its source has a second field to wait for, and so its id.
+    pairs = [
+        pair
+        for alert, part in {"full": "id", "warm": "state", "steady": "state"}.items()
+        for pair in itertools.zip_longest(
+            *([e[part] for e in events if e["alert"] == alert] for events in (live, replayed))
+        )
+    ]
     found = Counter(event["alert"] for event in live)
     refusals = _live_events(folder, "pipeline.reload")
     return {

@@ -1,9 +1,11 @@
 """Decodes what arrives live. A recording holds the same packets, and so gives the same events."""
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 from typing import Any, Literal, NamedTuple
 
 from streamuncertain.engine.commands import Command, Reload
@@ -44,6 +46,7 @@ def _catch_up(packets: Iterable[Packet], rejected: Counter[str], decoder: Decode
     """Tell a new decoder what the old one last heard, so it can end a record that has begun."""
     for packet in packets:
         hand_over(packet, decoder)
+    decoder.pause(math.nan)  # As the old one was made to, so both have given the same records.
     decoder.take()
     decoder.rejected.clear()
     decoder.rejected.update(rejected)
@@ -73,6 +76,8 @@ class Intake:
             self._watermark_s = max(packet.time_s - self._offset_s, self._watermark_s)
             if packet.kind == "request":
                 if isinstance(packet.payload, Reload):  # What came before is the old config's.
+                    for name in self._decoders.keys() - self._unchanged():
+                        self._decoders[name].call(methodcaller("pause", packet.time_s))
                     yield self._collect()
                     self._change_drivers()
                 yield self._collect(command=packet.payload)
@@ -81,11 +86,15 @@ class Intake:
                 self._decoders[packet.source].call(partial(hand_over, packet))
         yield self._collect()
 
+    def _unchanged(self) -> set[str]:
+        old, new = self._drivers, self.next_drivers
+        return {name for name in old.keys() & new.keys() if new[name].decodes_as(old[name])}
+
     def _change_drivers(self) -> None:
+        self._decoders = {name: self._decoders[name] for name in sorted(self._unchanged())}
         old, self._drivers = self._drivers, self.next_drivers
-        self._decoders = {n: each for n, each in self._decoders.items() if n in self._drivers}
         for name, driver in self._drivers.items():
-            if name in old and driver.decodes_as(old[name]):
+            if name in self._decoders:
                 continue
             counts = self.rejected.setdefault(name, Counter()).copy()
             start = partial(self._new_decoder, name, driver)

@@ -10,6 +10,7 @@ import trio
 import streamuncertain as su
 from benchmarks import reloads
 from benchmarks.running import running
+from streamuncertain.engine.intake import Packet
 from streamuncertain.errors import InputError
 from tests.conftest import free_port, is_listening
 from tests.pipelines import NOON_S, cli
@@ -78,6 +79,21 @@ def test_a_reading_does_not_stand_once_its_field_means_something_else():
     source["fields"] = {"door": {"values": ["shut", "open"]}}
     watch.reload(10)
     assert watch.story() == []
+
+
+@pytest.mark.parametrize("names", [("t", "t rh"), ("t rh", "t")])
+def test_a_line_that_waits_for_another_field_is_given_once_when_the_fields_change(names):
+    def source(fields):
+        return {"driver": "sensor", "fields": {name: {} for name in fields.split()}}
+
+    watch = Watch(source(names[0]), {})
+    watch.take(Packet(1, "data", "s", b"t=1\nt=2\nt="))
+    watch.config["sources"]["s"] = source(names[1])
+    watch.reload(2)
+    watch.take(Packet(3, "data", "s", b"3\n"))
+    watch.take(Packet(4, "pause", "s"))
+    readings = [each.frame.arrivals.readings.get("s") for each in watch.judgements]
+    assert [t for each in readings if each for t in each.columns["t"]] == [1, 2, 3]
 
 
 def test_stale_full_and_disarmed_are_not_told_again():
