@@ -24,6 +24,7 @@ from streamuncertain.live.run import LiveRun, open_live_run
 from streamuncertain.pipeline.batch import Batch
 
 MOST_UNREAD_EVENTS = 10_000
+_STOPPING_S = 60.0
 
 log = logging.getLogger("streamuncertain")
 
@@ -32,7 +33,7 @@ class Watching:
     """A running pipeline: its `events`, its estimates as they come, and its commands."""
 
     def __init__(self, run: LiveRun) -> None:
-        self._run = run
+        self._run, self._has_ended = run, False
         self._unread, self._has_event = deque[Event](maxlen=MOST_UNREAD_EVENTS), trio.Event()
         self._waiting = defaultdict[tuple[str, str | None], list[trio.MemorySendChannel[Batch]]](
             list
@@ -48,6 +49,8 @@ class Watching:
 
     async def __anext__(self) -> Event:
         while not self._unread:
+            if self._has_ended:
+                raise StopAsyncIteration
             self._has_event = trio.Event() if self._has_event.is_set() else self._has_event
             await self._has_event.wait()
         return self._unread.popleft()
@@ -79,6 +82,15 @@ class Watching:
         if not (reply := await self._run.reloader.ask(config)).ok:
             raise InputError(reply.text)
         return reply.text
+
+    async def keep_watch(self, scope: trio.CancelScope) -> None:
+        """Run the pipeline to its end, which is also that of `events`."""
+        try:
+            with scope:
+                await self._run.watch([self.observe])
+        finally:
+            self._has_ended = True
+            self._has_event.set()
 
     def observe(self, judgement: Judgement) -> None:
         if judgement.outcome.events:
@@ -114,6 +126,11 @@ async def watch(
     Its sinks are notified, as under `run`, but nothing is printed by default. A dict keeps no
     state from one run to the next unless `state` names a file.
     """
+    try:
+        trio.lowlevel.current_task()
+    except RuntimeError:
+        remedy = "Start it with trio.run; from asyncio, do that in a thread of its own."
+        raise InputError("su.watch needs trio.", remedy) from None
     plan = _load(config)
     with ExitStack() as stack:
         if state is None and not isinstance(config, str | Path):
@@ -125,9 +142,13 @@ async def watch(
                 trio.open_nursery() as nursery,
             ):
                 watching, run.reloader.load = Watching(run), _load
-                nursery.start_soon(run.watch, [watching.observe])
-                yield watching
-                run.feed.stop()
+                # However the block is left, what was heard is judged, and the stop is no crash.
+                nursery.start_soon(watching.keep_watch, scope := trio.CancelScope(shield=True))
+                try:
+                    yield watching
+                finally:
+                    run.feed.stop()
+                    scope.deadline = trio.current_time() + _STOPPING_S
         except BaseExceptionGroup as group:  # The caller's own error is raised as it was.
             error: BaseException = group
             while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:

@@ -13,7 +13,7 @@ Sample = tuple[Mapping[str, str], float]
 
 
 def metrics(run: LiveRun, history: History, fired: Counter[str]) -> bytes:
-    """In Prometheus's text format. No label names a device, so a fleet adds no series."""
+    """In Prometheus's text format. No label here names a device, so a fleet adds no series."""
     plan, now_s = history.plan, history.clock_s
     sources = [({"source": name}, quality) for name, quality in history.sources.items()]
     firing = Counter(alert.event.alert for alert in run.delivery.open_alerts())

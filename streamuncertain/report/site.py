@@ -19,6 +19,7 @@ from streamuncertain.engine.messages import Judgement
 from streamuncertain.errors import InputError
 from streamuncertain.live.run import LiveRun
 from streamuncertain.report.access import Access
+from streamuncertain.report.estimate_metrics import estimate_metrics
 from streamuncertain.report.history import History
 from streamuncertain.report.metrics import metrics
 from streamuncertain.report.packing import gzipped_json
@@ -125,6 +126,7 @@ class Site:
 
     async def _metrics(self, request: Request) -> Response:
         text = metrics(self._run, self.history, self._fired)
+        text += await trio.to_thread.run_sync(estimate_metrics, await self._run.latest.snapshot())
         return Response(text, 200, _HEADERS, "text/plain; version=0.0.4; charset=utf-8")
 
     async def _ask(self, name: str, body: bytes) -> Reply:

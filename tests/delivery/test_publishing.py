@@ -4,12 +4,15 @@ import json
 import re
 import socket
 from contextlib import asynccontextmanager
+from functools import partial
 
 import httpx
 import pytest
 import trio
+from prometheus_client.parser import text_string_to_metric_families
 
 import streamuncertain as su
+from benchmarks.running import running
 from streamuncertain.transports.mqtt import Broker
 from tests.alerts.notifying import eventually
 from tests.conftest import free_port, is_listening
@@ -104,6 +107,24 @@ async def test_entities_go_with_their_rule_at_a_reload_and_at_a_restart(broker):
             await eventually(lambda: len(names(held)) == 5)
         async with su.watch(config | {"alerts": {}}):
             await eventually(lambda: names(held) == ["s door", "s stale", "s t"])
+
+
+def test_metrics_have_each_devices_estimates_and_states(tmp_path):
+    port, page = free_port(), free_port()
+    config = cellar(port, "")
+    del config["publish"]
+    with running(json.dumps(config), tmp_path, "--dashboard-address", str(page)):
+        trio.run(partial(report, port, 'a"b', t=39))
+        text = httpx.get(f"http://127.0.0.1:{page}/metrics", trust_env=False, timeout=60).text
+    samples = (each for family in text_string_to_metric_families(text) for each in family.samples)
+    found = {
+        (each.name.removeprefix("streamuncertain_"), each.labels.get("state")): each.value
+        for each in samples
+        if each.labels.get("device") == 'a"b'
+    }
+    assert found.pop(("rule_probability", None)) == pytest.approx(0.159, abs=0.05)
+    assert found.pop(("alert_state", "quiet")) == 1
+    assert list(found.values()) == pytest.approx([39, 39 - 1.96, 39 + 1.96], abs=0.4)
 
 
 async def test_a_broker_that_never_answers_delays_no_alert():

@@ -163,3 +163,16 @@ def test_reloads_under_load_lose_no_reading_and_repeat_no_event():
     assert counts["readings"] > 20 and counts["refusals told"] == 1
     assert counts["readings lost"] == counts["events repeated"] == 0
     assert counts["events that the replay has otherwise"] == 0
+
+
+async def test_a_cancelled_block_is_a_stop_and_its_events_end(tmp_path):
+    config = {"sources": {"phones": {"driver": "http", "listen": free_port()}}}
+    with trio.CancelScope() as scope:
+        async with su.watch(config, state=tmp_path / "state") as run:
+            await run.reload(config)
+            scope.cancel()
+            await trio.sleep_forever()
+    assert [event async for event in run.events] == []
+    async with su.watch(config, state=tmp_path / "state") as run:
+        await run.reload(config)
+    assert not [event async for event in run.events if "crash" in event.message]
