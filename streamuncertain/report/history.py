@@ -113,6 +113,13 @@ class History:
         earliest_s = since_s + min(self._lead_s or 0.0, 0.0)
         self.note(Event(**each) for each in saved["events"] if each["time_s"] >= earliest_s)
 
+    def continued(self, plan: Plan) -> "History":
+        """The history of a reloaded config, with all of this one that still applies."""
+        history = History(plan, self._budget)
+        history.restore(self.saved(), self.clock_s)
+        history.sources |= {name: self.sources[name] for name in self.sources.keys() & plan.sources}
+        return history
+
     def _hear_sources(self, frame: Frame) -> None:
         for name, quality in self.sources.items():
             news = frame.news[name]

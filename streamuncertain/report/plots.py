@@ -66,6 +66,7 @@ class Plots:
         for name in list(plan.rules)[:FIRST_RULES]:
             self._plot_rule(name)
         measured = {subject.name for each in self._measures.values() for subject in each}
+        measured |= {plan.rules[name].condition.tree.text for name in self._rules}
         self._variables = {
             name: [each for each in subjects.variables(plan, name) if each.name not in measured]
             for name in plan.streams

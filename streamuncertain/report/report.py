@@ -90,7 +90,13 @@ class _PlainAlerts:
 
     def as_json(self) -> dict[str, Any]:
         events = [event_as_json(replace(event, message="")) for event in self._events]
-        return {"events": events, "fired": self._fired, "eventCount": self._count}
+        rules = self._history.plan.rules
+        return {
+            "events": events,
+            "fired": self._fired,
+            "eventCount": self._count,
+            "onEstimates": [name for name in rules if not self._thresholds.rests_on_readings(name)],
+        }
 
 
 def _check_writable(path: Path) -> None:

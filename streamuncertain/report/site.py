@@ -66,6 +66,9 @@ class Site:
         )
 
     def observe(self, judgement: Judgement) -> None:
+        if (plan := self._run.plan) is not self.history.plan:
+            self.history = self.history.continued(plan)
+            self._panels = {name: panel(plan) for name, panel in PANELS.items()}
         self._fired.update(e.alert for e in judgement.outcome.events if e.state == "firing")
         for observer in (*self._panels.values(), self.history):
             observer(judgement)
@@ -98,7 +101,7 @@ class Site:
         return await self._build(gather)
 
     async def _scenery(self, request: Request) -> Response:
-        plan = self._run.plan
+        plan = self.history.plan
         return await self._build(self.history.plots.places, lambda places: scenery(plan, *places))
 
     async def _tile(self, request: Request) -> Response:

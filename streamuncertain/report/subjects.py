@@ -39,7 +39,8 @@ class Subject:
 def variables(plan: Plan, name: str) -> Iterator[Subject]:
     """Those of a source or stage, but for angles: a band about one that wraps says nothing."""
     stream = plan.streams[name]
-    for variable, kind in shown(stream.kinds).items():
+    is_hidden = not name.isidentifier()  # A forecast's stage, which its rule's chart shows.
+    for variable, kind in () if is_hidden else shown(stream.kinds).items():
         unit = _familiar_unit(plan, kind) if isinstance(kind, Number) else None
         if not unit or unit.dimension != units.ANGLE:
             text, read = f"{name}.{variable}", _reader(name, variable)

@@ -36,6 +36,8 @@ class Facts:
         }
         self._aligned: dict[tuple[str, ...], Batches] = {}
         self.batches: dict[str, Batch] = {}
+        self.with_readings = set[str]()
+        """Each `stream.variable` for which there has been a raw reading."""
 
     def take(self, frame: Frame) -> None:
         offset_s, self.batches = frame.arrivals.offset_s, {}
@@ -58,6 +60,7 @@ class Facts:
         return self._aligned[tuple(self._plan.rules[rule].condition.streams)]
 
     def _as_facts(self, stream: str, batch: Batch, readings: Mapping[str, Value]) -> Batch:
+        self.with_readings.update(f"{stream}.{name}" for name in (*readings, *batch.measurements))
         values = {
             name: readings[name] if name in readings else self._fact(batch, name, kind)
             for name, kind in self._plan.streams[stream].kinds.items()

@@ -18,6 +18,10 @@ class PlainThresholds:
         self._plan, self._rules = plan, Rules(plan)
         self.events: list[Event] = []
 
+    def rests_on_readings(self, rule: str) -> bool:
+        """If not, as for a network's node, the threshold was put on our own best estimate."""
+        return not self._facts.with_readings.isdisjoint(self._plan.rules[rule].condition.variables)
+
     def __call__(self, judgement: Judgement) -> None:
         arrivals, aligned = judgement.frame.arrivals, {}
         self._facts.take(judgement.frame)

@@ -30,3 +30,33 @@ def series_named(content, name):
 
 def fits_its_screen(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def low_contrasts(page):
+    """The texts in sight whose contrast is under WCAG's 4.5, by its own formula."""
+    return page.evaluate(_LOW_CONTRASTS)
+
+
+_LOW_CONTRASTS = """() => {
+  const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+  const luminance = (colours) => {
+    for (const colour of ["white", ...colours]) {
+      pen.fillStyle = colour;
+      pen.fillRect(0, 0, 1, 1);
+    }
+    const [red, green, blue] = [...pen.getImageData(0, 0, 1, 1).data].map((byte) =>
+      byte <= 10 ? byte / 3294.6 : ((byte / 255 + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  };
+  const under = (node) =>
+    node ? [...under(node.parentElement), getComputedStyle(node).backgroundColor] : [];
+  const hasText = (node) => [...node.childNodes].some((each) => each.data?.trim());
+  return [...document.body.querySelectorAll("*")]
+    .filter((node) => hasText(node) && node.checkVisibility() && !node.closest("[aria-disabled]"))
+    .filter((node) => {
+      const ink = getComputedStyle(node)[node instanceof SVGElement ? "fill" : "color"];
+      const pair = [luminance(under(node)), luminance([...under(node), ink])];
+      return Math.max(...pair) / Math.min(...pair) < 4.5;
+    })
+    .map((node) => node.textContent);
+}"""

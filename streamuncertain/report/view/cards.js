@@ -47,9 +47,10 @@ function ruleCard(rule) {
 function ruleTally(rule) {
   const { run } = focus;
   const plain = run.plainFired?.get(rule.name) ?? 0;
+  const basis = run.plain?.onEstimates.includes(rule.name) ? " on our best estimate" : "";
   return [
     rule.manyDevices && run.devices.size > 1 && element("span", "note", "Of all devices:"),
-    run.plainFired && element("span", "note", `plain threshold: ${countText(plain)}`),
+    run.plainFired && element("span", "note", `plain threshold${basis}: ${countText(plain)}`),
     ruleBadge(rule),
   ];
 }

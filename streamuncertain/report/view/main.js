@@ -1,7 +1,7 @@
 // Starts the page. The scripts are joined into one module, in the order that page.py lists.
 
 function show(run) {
-  if (!focus.run) clock.set(run);
+  if (run.timeZone !== focus.run?.timeZone) clock.set(run);
   focus.load(run);
   draw();
 }

@@ -25,7 +25,7 @@ const map = {
   show() {
     const { run, period } = focus;
     const keys = run.variables.filter((key) => run.series.get(key).form === "position");
-    fillChoices(byId("track"), keys.toReversed(), (key) => capitalised(run.series.get(key).title));
+    fillChoices(byId("track"), keys.toReversed(), (key) => key.split(".")[0]);
     const track = (this.track = focus.series(byId("track").value));
     const hasCircles = [...run.circles.values()].some((placings) => placings.length);
     byId("map-card").hidden = !track && !hasCircles;

@@ -60,7 +60,10 @@ function endingText(spans, firing, devices) {
 
 function plainStory(run) {
   const count = sum(run.plainFired.values());
-  if (!count) return ["Plain thresholds on the raw readings would have raised no alarm."];
+  const { length: estimated } = run.plain.onEstimates;
+  if (estimated === run.rules.length) return [];
+  const opening = `Plain thresholds${estimated ? "" : " on the raw readings"} would have raised `;
+  if (!count) return [opening, "no alarm."];
   const spared = run.plainSpans.filter(({ isSpared }) => isSpared).length;
   const look = () => {
     openEvents(true);
@@ -68,7 +71,7 @@ function plainStory(run) {
   };
   const isCounted = spared && run.plainSpans.length === count;
   return [
-    "Plain thresholds on the raw readings would have raised ",
+    opening,
     button("link", look, counted(count, "alarm")),
     isCounted ? `, ${countText(spared)} of them while the rule stayed quiet.` : ".",
   ];
