@@ -7,6 +7,12 @@ import pytest
 
 from tests.conftest import program
 
+_ASK_OFTEN = """{
+  const later = setTimeout;
+  window.setTimeout = (act, ms, ...rest) => later(act, ms === 1000 ? 300 : ms, ...rest);
+}"""
+"""The live page rests for a second between requests, which every step of a test would wait for."""
+
 
 @pytest.fixture(scope="package")
 def browse():
@@ -22,6 +28,7 @@ def browse():
 
         def visit(url, look, **device):
             with browser.new_context(**device) as context, _kept_to_itself(context, url) as page:
+                page.add_init_script(_ASK_OFTEN)
                 page.goto(url)
                 look(page)
 
@@ -38,6 +45,6 @@ def _kept_to_itself(context, url):
     page.on("pageerror", lambda error: errors.append(error.stack))
     page.on("request", lambda request: requests.append(request.url))
     yield page
-    # The browser itself reports each try to reach a server that has stopped.
-    assert [each for each in errors if "net::ERR_" not in each] == []
+    # The browser itself reports each try to reach a server that has stopped, or refuses it.
+    assert [each for each in errors if not each.startswith("Failed to load resource")] == []
     assert [each for each in requests if not each.startswith(url)] == []

@@ -50,7 +50,7 @@ _LOW_CONTRASTS = """() => {
   };
   const under = (node) =>
     node ? [...under(node.parentElement), getComputedStyle(node).backgroundColor] : [];
-  const hasText = (node) => [...node.childNodes].some((each) => each.data?.trim());
+  const hasText = (node) => [...node.childNodes].some((each) => each.nodeValue?.trim());
   return [...document.body.querySelectorAll("*")]
     .filter((node) => hasText(node) && node.checkVisibility() && !node.closest("[aria-disabled]"))
     .filter((node) => {

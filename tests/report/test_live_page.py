@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-import subprocess
 import time
 
 import pytest
@@ -72,7 +71,7 @@ def test_a_receiver_that_loses_its_fix_is_unhealthy_long_before_it_is_stale(gps)
         wait_for(lambda: not watch.problems())
         gps.has_fix = False
         [problem] = wait_for(watch.problems)
-        assert re.fullmatch(r"gps has sent no valid record for \d+ s \(no fix\)", problem)
+        assert re.fullmatch(r"gps has sent no valid record for \d+ s \(void fix\)", problem)
         assert not watch.firing()
 
 
@@ -159,8 +158,8 @@ def test_a_reload_keeps_the_events_and_the_track(gps, browse):
 def test_seven_vans_are_each_listed_and_a_stopped_broker_is_amber(tmp_path, browse, monkeypatch):
     def publish(van, speed_mps):
         fix = {"time": time.time(), "lat": 50 + van / 100, "lon": 0, "speed_mps": speed_mps}
-        to = ["-h", "127.0.0.1", "-p", str(broker.port), "-q", "1", "-t", f"vans/van{van}"]
-        subprocess.run([publisher, *to, "-m", json.dumps(fix | {"accuracy": 5})], check=True)
+        message = json.dumps(fix | {"accuracy": 5})
+        publisher.single(f"vans/van{van}", message, 1, hostname="127.0.0.1", port=broker.port)
 
     def acknowledged():
         return {device for (_, device), is_done in watch.firing().items() if is_done}
@@ -203,7 +202,7 @@ def test_seven_vans_are_each_listed_and_a_stopped_broker_is_amber(tmp_path, brow
         wait_for(lambda: not watch.problems())
 
     monkeypatch.delenv(TOKEN_VARIABLE, raising=False)
-    publisher, _ = program("mosquitto_pub"), program("mosquitto")
+    publisher, _ = pytest.importorskip("paho.mqtt.publish"), program("mosquitto")
     with (
         Mosquitto(tmp_path, "allow_anonymous true") as broker,
         Watch(tmp_path, FLEET.replace("ADDRESS", broker.address)) as watch,

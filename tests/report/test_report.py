@@ -1,8 +1,5 @@
-import csv
 import gzip
-import json
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,37 +7,8 @@ import pytest
 from streamuncertain.report import fleet, plots, scenery
 from tests.nmea_text import rmc
 from tests.pipelines import NOON_S, cli, sensor_log, write
-from tests.report.pages import MARKUP, PHONE, content_of, fits_its_screen, series_named
-
-expect = pytest.importorskip("playwright.sync_api").expect
-
-ROOT = Path(__file__).parents[2]
-ANCHOR = ROOT / "configs/anchor.yaml", ROOT / "replay/anchor.nmea.gz"
-PROBE = """
-sources:
-  probe: {driver: sensor, fields: {t: {unit: degC, noise: 0.5 degC}}}
-alerts:
-  warm: {when: probe.t > 41 degF}
-"""
-FLEET = """
-sources:
-  vans: {driver: mqtt, broker: "mqtt://localhost", topic: vans/+}
-alerts:
-  fast: {when: vans.speed > 20 m/s}
-"""
-
-
-def report(folder, *arguments):
-    """The page's path, and the events that the command printed."""
-    result = cli("replay", *arguments, "--report", folder / "report.html", "--format", "json")
-    assert result.exit_code == 0, result.output
-    return folder / "report.html", [json.loads(line) for line in result.stdout.splitlines()]
-
-
-def write_rows(path, header, rows):
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([header.split(), *rows])
-    return path
+from tests.report.pages import content_of, series_named
+from tests.report.reports import ANCHOR, FLEET, PROBE, report, write_rows
 
 
 def test_values_are_in_the_rules_unit_with_the_band_of_the_data_sheet(tmp_path):
@@ -151,70 +119,23 @@ def test_a_path_that_cannot_take_the_report_is_refused_before_any_work(tmp_path,
     assert "--report" in result.stderr
 
 
-def test_the_page_shows_the_night_and_zooms_as_one(tmp_path, browse):
-    path, events = report(tmp_path, *ANCHOR)
-    ranges = (
-        "[...document.querySelectorAll('.rule .js-plotly-plot')].map(p => p.layout.xaxis.range)"
-    )
-
-    def look(page):
-        expect(page.locator(".event")).to_have_count(len(events))
-        expect(page.locator(".rule .js-plotly-plot")).to_have_count(2)
-        drawn = page.evaluate(
-            "document.querySelector('.rule .js-plotly-plot').data.map(t => t.name)"
-        )
-        assert {"dragging", "firing", "plain"} <= set(drawn)
-        whole = page.evaluate(ranges)[0]
-
-        page.locator(".frame").first.scroll_into_view_if_needed()
-        box = page.locator(".frame").first.bounding_box()
-        page.mouse.move(box["x"] + 200, box["y"] + 60)
-        page.mouse.down()
-        page.mouse.move(box["x"] + 300, box["y"] + 60, steps=2)
-        page.mouse.up()
-        expect(page.locator("#all")).to_have_attribute("aria-pressed", "false")
-        first, second = page.evaluate(ranges)
-        assert first == second and np.ptp(first) < np.ptp(whole) / 4
-
-        page.click("#all")
-        page.locator(".event").last.click()
-        expect(page.locator("#map-readout")).to_contain_text(events[-1]["time"][11:19])
-
-    browse(path.as_uri(), look, viewport={"width": 1280, "height": 800})
+def test_the_probability_is_a_calm_line(tmp_path):
+    """A reading half a standard deviation under the limit is over it with a chance of 31%."""
+    log = sensor_log(tmp_path, "probe", [(second, 4.75) for second in range(100)])
+    content = content_of(report(tmp_path, write(tmp_path, "c.yaml", PROBE), log)[0])
+    assert series_named(content, "warm")["value"] == pytest.approx(0.3085, abs=0.045)
 
 
-def test_markup_in_names_stays_text_on_a_phone_in_the_dark(tmp_path, browse):
-    line = {"type": "LineString", "coordinates": [[0, 49.99], [0, 50.05]]}
-    road = {"type": "Feature", "id": "1", "properties": {"name": MARKUP}, "geometry": line}
-    write(tmp_path, "map.geojson", json.dumps({"type": "FeatureCollection", "features": [road]}))
-    stage = "stages:\n  van: {use: priors, input: vans, priors: [roads: {map: map.geojson}]}"
-    rows = [
-        (NOON_S + second, name, 50 + speed * second / 111_230, 0, speed)
-        for second in range(30)
-        for name, speed in (("slow", 5), (MARKUP, 30))
-    ]
-    log = write_rows(tmp_path / "vans.csv", "time device lat lon speed_mps", rows)
-    path, _ = report(tmp_path, write(tmp_path, "c.yaml", FLEET + stage), log)
-
-    def look(page):
-        expect(page.locator("#devices .device").first).to_contain_text(MARKUP)
-        expect(page.locator("#map")).to_contain_text(MARKUP)
-        expect(page.locator(".event")).to_contain_text(MARKUP)
-        chart = page.locator(".chart", has_text="van road")
-        chart.scroll_into_view_if_needed()
-        expect(chart.locator(".readout")).to_contain_text(MARKUP)
-        expect(chart.locator(".ytick").last).to_contain_text(MARKUP[:6])
-        assert page.locator("#injected").count() == 0
-        assert fits_its_screen(page)
-        expect(page.locator(".rule")).to_contain_text("Of all devices")
-        assert page.locator("html[data-theme=dark]").count() == 1
-
-        page.locator("#notes").scroll_into_view_if_needed()
-        page.click(".event")
-        expect(page.locator(".rule h2")).to_be_in_viewport()
-
-        page.locator("#devices .device", has_text="slow").tap()
-        page.locator(".rule .chart").first.scroll_into_view_if_needed()
-        expect(page.locator(".rule .readout").first).to_have_text("<1%")
-
-    browse(path.as_uri(), look, color_scheme="dark", **PHONE)
+def test_a_plain_threshold_takes_the_speed_between_fixes_where_none_is_stated(tmp_path):
+    config = """
+    sources: {gps: {driver: nmea}}
+    stages: {walker: {use: priors, input: gps, priors: [walking_speed]}}
+    alerts: {running: {when: walker.speed > 7 mph}}
+    """
+    north_m = 1.0 * np.arange(100) + 6 * (np.arange(100) % 30 == 20)
+    rows = [(NOON_S + n, 50 + each / 111_230, 0) for n, each in enumerate(north_m)]
+    log = write_rows(tmp_path / "walk.csv", "time lat lon", rows)
+    content = content_of(report(tmp_path, write(tmp_path, "c.yaml", config), log)[0])
+    assert (content["fired"], content["plain"]["fired"]) == ({}, {"running": 3})
+    assert series_named(content, "walker.speed")["reported"].max() == pytest.approx(15.66, abs=0.05)
+    assert series_named(content, "gps.speed")["unit"] == "mph"

@@ -1,0 +1,278 @@
+"""A report in a real browser, by mouse, by touch and by keyboard."""
+
+import io
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from streamuncertain.report import plots
+from tests.nmea_text import rmc
+from tests.pipelines import NOON_S, cli, sensor_log, write
+from tests.report.pages import MARKUP, PHONE, content_of, fits_its_screen, low_contrasts
+from tests.report.reports import ANCHOR, FLEET, PROBE, report, write_rows
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+DESKTOP = {"viewport": {"width": 1280, "height": 900}}
+BOAT = """
+sources:
+  gps: {driver: nmea}
+zones:
+  anchorage: {circle: {radius: 40 m}}
+alerts:
+  dragging: {when: "outside(gps.position, anchorage)"}
+"""
+FREEZER = """
+time_zone: Europe/Oslo
+sources:
+  probe: {driver: sensor, fields: {t: {unit: degC, noise: 2 degC}}}
+stages:
+  smooth: {use: filter, input: probe.t, model: level, drift: 0.2 degC}
+alerts:
+  thawing: {when: smooth.level > -12 degC}
+"""
+
+
+def drawn(chart, name):
+    """The lines that a chart has drawn under that name, each as rows of x and y."""
+    plot = chart.locator(".js-plotly-plot")
+    points = plot.evaluate("(p, name) => p.data.find((t) => t.name === name)", name)
+    table = np.array([points["x"], points["y"]], float).T
+    lines = np.split(table, np.flatnonzero(np.isnan(table[:, 0])) + 1)
+    return [line[:-1] for line in lines if len(line) > 1]
+
+
+def test_the_night_is_told_counted_explained_and_zoomed_as_one(tmp_path, browse):
+    path = tmp_path / "night.html"
+    printed = cli("replay", *ANCHOR, "--report", path)
+    [count] = re.findall(r"(\d+ alerts) fired", printed.stderr)
+    [dragged] = re.findall(r"T(\S+)Z +FIRING.*dragging:", printed.stdout)
+    ranges = (
+        "[...document.querySelectorAll('.rule .js-plotly-plot')].map(p => p.layout.xaxis.range)"
+    )
+
+    def look(page):
+        story = page.locator("#status")
+        expect(story).to_contain_text(f"{count} fired")
+        expect(story).to_contain_text(f"dragging fired at {dragged} UTC, and was still firing")
+        expect(page.locator(".event")).to_have_count(len(printed.stdout.splitlines()))
+        expect(page.locator(".rule .js-plotly-plot")).to_have_count(2)
+        expect(page.locator("#map")).to_contain_text(re.compile(r"anchorage.*N.*\d+ m.*50\.15"))
+        whole = page.evaluate(ranges)[0]
+        assert low_contrasts(page) == []
+
+        box = page.locator(".frame").first.bounding_box()
+        page.mouse.move(box["x"] + 200, box["y"] + 60)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 300, box["y"] + 60, steps=2)
+        page.mouse.up()
+        expect(page.locator("#all")).to_have_attribute("aria-pressed", "false")
+        first, second = page.evaluate(ranges)
+        assert first == second and np.ptp(first) < np.ptp(whole) / 4
+
+        story.get_by_role("button", name="alarms").click()
+        spared = page.locator(".event", has_text="spared").first
+        expect(spared).to_contain_text(
+            re.compile(r"read [\d.]+ m; allowing for error.*short of 95%")
+        )
+        spared.click()
+        expect(page.locator("#map-readout")).to_contain_text(
+            spared.locator("time").inner_text()[6:]
+        )
+        page.click("#theme")
+        assert low_contrasts(page) == []
+
+    browse(path.as_uri(), look, **DESKTOP)
+
+
+def test_a_freezer_by_touch_and_by_keyboard(tmp_path, browse):
+    """It warms by a degree a minute from 600 s, after eight lone spikes."""
+    readings = [
+        (n, -11.5 if n % 60 == 30 and n < 480 else -16 + max(n - 600, 0) / 60) for n in range(1500)
+    ]
+    path, events = report(
+        tmp_path, write(tmp_path, "c.yaml", FREEZER), sensor_log(tmp_path, "probe", readings)
+    )
+    assert [event["state"] for event in events] == ["firing"]
+
+    def instant_s(page):
+        hours, minutes, seconds = map(int, re.findall(r"\d\d", page.inner_text("#period"))[-3:])
+        return 3600 * (hours - 14) + 60 * minutes + seconds
+
+    def reads_its_instant(page, chart):
+        reading = float(chart.locator(".readout").inner_text().split()[0])
+        return reading == pytest.approx(-16 + max(instant_s(page) - 600, 0) / 60, abs=0.9)
+
+    def look(page):
+        expect(page.locator(".rule")).to_contain_text("plain threshold: 9")
+        expect(page.locator(".rule .words")).to_contain_text("smooth level is over −12 °C")
+        expect(page.locator(".event time")).to_contain_text(re.compile(r"14:.* (CEST|GMT\+2)"))
+        assert (
+            page.locator("#events").bounding_box()["y"] < page.locator(".rule").bounding_box()["y"]
+        )
+
+        page.locator(".event").tap()
+        chart = page.locator(".chart", has_text="Smooth level (°C)")
+        [limit] = drawn(chart, "limit")
+        assert limit[:, 1] == pytest.approx(-12)
+        fired_s = instant_s(page)
+        page.tap("#earlier")
+        assert instant_s(page) == fired_s - 120 and reads_its_instant(page, chart)
+
+        zoomed = drawn(chart, "limit")[0][:, 0].tolist()
+        for _ in range(2):
+            chart.locator(".frame").tap(position={"x": 55, "y": 60})
+        assert instant_s(page) == pytest.approx(fired_s - 240, abs=2)
+        assert reads_its_instant(page, chart) and drawn(chart, "limit")[0][:, 0].tolist() == zoomed
+
+        chart.get_by_role("slider").press("End")
+        chart.get_by_role("slider").press("Shift+ArrowLeft")
+        assert instant_s(page) == fired_s - 24 and reads_its_instant(page, chart)
+
+    browse(path.as_uri(), look, **PHONE)
+
+
+def test_any_of_sixty_vans_can_be_found_and_followed(tmp_path, browse, monkeypatch):
+    monkeypatch.setattr("streamuncertain.report.report.BUDGET", plots.Budget(9000, 500, 500))
+    speeds = np.full((60, 200), 10.0)
+    speeds[2, 50:70] = speeds[57, 150:] = 30
+    lats = 50 + np.cumsum(speeds, axis=1) / 111_230
+    rows = [
+        (NOON_S + second, f"van{van + 1}", lats[van, second], van / 100, speeds[van, second])
+        for second in range(200)
+        for van in range(60)
+    ]
+    log = write_rows(tmp_path / "vans.csv", "time device lat lon speed_mps", rows)
+    config = FLEET.replace("20 m/s", "72 km/h")
+    path, _ = report(tmp_path, write(tmp_path, "c.yaml", config), log)
+
+    def look(page):
+        devices, readout = page.locator("#devices .device b"), page.locator("#map-readout")
+        expect(readout).to_contain_text("60 devices")
+        assert devices.all_inner_texts()[:4] == ["van58", "van3", "van1", "van2"]
+
+        page.locator(".event", has_text="van58").click()
+        expect(readout).to_contain_text(re.compile(r"van58 · 12:02:3\d UTC · 50\.01\d+, 0\.57000"))
+        expect(page.locator(".event")).to_have_count(1)
+        page.click("#all")
+        page.get_by_role("slider").first.press("Home")
+        expect(readout).to_contain_text("van58 · 12:00:00 UTC · 50.000")
+        expect(page.locator(".rule h3").last).to_have_text("Vans speed (km/h)")
+
+        page.fill("#device-search", "N60")
+        expect(devices).to_have_text(["van60"])
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(readout).to_contain_text("van60")
+        expect(page.locator("#events")).to_have_text("None.")
+        expect(page.locator("#map-legend")).to_contain_text("not the way taken")
+
+    browse(path.as_uri(), look, **DESKTOP)
+
+
+def test_each_drag_is_shown_with_the_circle_of_its_time(tmp_path, browse):
+    lines = [{"format": "streamuncertain recording", "version": 2, "sources": ["gps"]}]
+    lines.append([NOON_S, "start"])
+    for second in range(120):
+        fix = rmc(43_200 + second, date="010526", knots="0.0", minutes=20 + second // 30 / 10)
+        lines += [[NOON_S + second, "data", "gps", fix.decode()], [NOON_S + second, "pause", "gps"]]
+        if second in (20, 80):
+            lines.append([NOON_S + second + 0.5, "request", "", {"command": "mark"}])
+    log = write(tmp_path, "night.jsonl", "".join(f"{json.dumps(line)}\n" for line in lines))
+    path, _ = report(tmp_path, write(tmp_path, "c.yaml", BOAT), log, "--tiles", tile_file(tmp_path))
+
+    def look(page):
+        drags = page.locator(".event", has_text="firing")
+        for drag, centre in ((drags.first, "10.33333"), (drags.last, "10.33667")):
+            drag.tap()
+            expect(page.locator("#map-circles")).to_contain_text(f"40 m around {centre}")
+        expect(page.locator("#map")).to_contain_text("© The harbour office")
+        expect(page.locator(".leaflet-tile-loaded[src^='data:image/png']")).to_be_visible()
+
+    browse(path.as_uri(), look, **PHONE)
+
+
+def tile_file(folder):
+    """One tile: that of zoom 12 at 10.33° N, 30.67° W, which is column 1699 and row 1929."""
+    from matplotlib.image import imsave
+
+    imsave(image := io.BytesIO(), np.ones((256, 256, 3)) * [0.7, 0.85, 1], format="png")
+    with closing(sqlite3.connect(folder / "bay.mbtiles")) as db, db:
+        db.execute("CREATE TABLE metadata (name, value)")
+        db.execute("CREATE TABLE tiles (zoom_level, tile_column, tile_row, tile_data)")
+        db.execute(
+            "INSERT INTO metadata VALUES ('attribution', '&copy; <a>The harbour office</a>')"
+        )
+        db.execute("INSERT INTO tiles VALUES (12, 1699, ?, ?)", (4095 - 1929, image.getvalue()))
+    return folder / "bay.mbtiles"
+
+
+@pytest.mark.parametrize("tiles", ["missing.mbtiles", "c.yaml", "https://tiles.example/{z}.png"])
+def test_tiles_that_cannot_be_used_are_refused_before_any_work(tmp_path, monkeypatch, tiles):
+    monkeypatch.chdir(tmp_path)
+    result = cli(
+        "replay", write(tmp_path, "c.yaml", BOAT), ANCHOR[1], "--report", "r.html", "--tiles", tiles
+    )
+    assert (result.exit_code, result.stdout) == (2, "") and "--tiles" in result.stderr
+
+
+def test_a_gap_is_what_went_stale_and_an_undated_log_shows_elapsed_time(tmp_path, browse):
+    """As a hand-held GPS logs: the second silence is the longer, and is soon taken for usual."""
+    times_s = np.cumsum([0, *[1] * 9, 17, 41, 49, 11, 1, 1, 1])
+    rows = [(f"10:{each // 60:02}:{each % 60:02}", 3) for each in times_s]
+    log = write_rows(tmp_path / "probe.csv", "time t", rows)
+    path, events = report(tmp_path, write(tmp_path, "c.yaml", PROBE), log)
+    assert [event["state"] for event in events] == ["firing", "resolved"] * 2
+    assert content_of(path)["sources"]["probe"]["gaps"] == 2
+
+    def look(page):
+        expect(page.locator("#sources button")).to_have_text(
+            ["0:01:07 elapsed 49 s", "0:00:26 elapsed 41 s"]
+        )
+        lines = drawn(page.locator(".chart", has_text="Probe t"), "probe.t")
+        assert [round(line[0, 0] - lines[0][0, 0]) for line in lines] == [0, 67, 116]
+        assert max(np.ptp(line[:, 0]) for line in lines) == 26
+        assert "1970" not in page.inner_text("body")
+
+    browse(path.as_uri(), look, **DESKTOP)
+
+
+def test_markup_in_names_stays_text_on_a_phone_in_the_dark(tmp_path, browse):
+    line = {"type": "LineString", "coordinates": [[0, 49.99], [0, 50.05]]}
+    road = {"type": "Feature", "id": "1", "properties": {"name": MARKUP}, "geometry": line}
+    write(tmp_path, "map.geojson", json.dumps({"type": "FeatureCollection", "features": [road]}))
+    stage = "stages:\n  van: {use: priors, input: vans, priors: [roads: {map: map.geojson}]}"
+    rows = [
+        (NOON_S + second, name, 50 + speed * second / 111_230, 0, speed)
+        for second in range(30)
+        for name, speed in (("slow", 5), (MARKUP, 30))
+    ]
+    log = write_rows(tmp_path / "vans.csv", "time device lat lon speed_mps", rows)
+    path, _ = report(tmp_path, write(tmp_path, "c.yaml", FLEET + stage), log)
+
+    def look(page):
+        expect(page.locator("#devices .device").first).to_contain_text(MARKUP)
+        expect(page.locator("#map")).to_contain_text(MARKUP)
+        expect(page.locator(".event")).to_contain_text(MARKUP)
+        chart = page.locator(".chart", has_text="van road")
+        chart.scroll_into_view_if_needed()
+        expect(chart.locator(".readout")).to_contain_text(MARKUP)
+        expect(chart.locator(".ytick").last).to_contain_text(MARKUP[:6])
+        assert page.locator("#injected").count() == 0
+        assert fits_its_screen(page)
+        expect(page.locator(".rule")).to_contain_text("Of all devices")
+        assert page.locator("html[data-theme=dark]").count() == 1
+
+        page.locator("#notes").scroll_into_view_if_needed()
+        page.click(".event")
+        expect(page.locator(".rule h2")).to_be_in_viewport()
+
+        page.locator("#devices .device", has_text="slow").tap()
+        page.locator(".rule .chart").first.scroll_into_view_if_needed()
+        expect(page.locator(".rule .readout").first).to_have_text("<1%")
+
+    browse(path.as_uri(), look, color_scheme="dark", **PHONE)
