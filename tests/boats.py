@@ -91,6 +91,7 @@ class RealLog:
             columns["speed_mps"] = abs(way_mps)
             columns["course_deg"] = fixes.bearing_deg(way_mps) + 0 * columns["course_deg"]
         position = fixes.estimate(self.time_s, self.place_m + path_m, **columns)[1]["position"]
+        instruments["doppler_mps"] = columns["speed_mps"]
         return _rows({name: getattr(position, name) for name in BoatFix._fields[:3]} | instruments)
 
     def dragged_m(self, cable_m, direction):

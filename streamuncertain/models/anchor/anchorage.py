@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,19 +19,22 @@ QUARANTINE_S = 120.0  # A leg teaches only once it is plain that no drag began o
 SAMPLES_KEPT = round((QUARANTINE_S + 3 * LEG_S) / SAMPLE_S)
 SETTLING_S = 240.0  # After letting go she falls back along the cable, and is not yet sheering.
 FALLEN_BACK = 0.3  # The share of the cable at which the direction of her fall is plain.
-FALL_CONCENTRATION = 10.0  # Of her heading at the mark, about the reverse of that direction.
+FALL_CONCENTRATION = 12.0  # Of her heading at the mark, about the reverse of that direction.
 COMPASS_CONCENTRATION = 30.0
-MARK_PER_STATED = 0.68
-MARK_PER_USUAL = 1.0
+MARK_PER_STATED = 0.8  # The scale of the mark's error, as in `scatter`.
+MARK_PER_USUAL = 1.2
 MARK_FLOOR_M = 0.7
 
-DRAWS = 40
-ERROR_DF = 10.0
+REACQUIRING = 4  # The samples after an outage that cannot raise the alarm.
+BARELY_SCALES = 10.0  # Farther beyond reach than this, a lasting alarm is no mistake.
+
+DRAWS = 40  # Of the belief, for the test.
+ERROR_DF = 30.0
 DRAGS_PER_S = 1e-4
-EVEN_TAIL = 0.11  # A place this likely under holding is evidence of neither.
-EVIDENCE_PER_LOG = 6.0
+EVEN_TAIL = 0.055  # A place this likely under holding is evidence of neither.
+EVIDENCE_PER_LOG = 8.0
 MOST_EVIDENCE = 6.0  # So that no one sample raises the alarm.
-MOST_RELIEF = 0.5  # So that a dragging boat that sheers back does not end it.
+MOST_RELIEF = 1.0  # So that a dragging boat that sheers back does not end it.
 MOST_LOG_ODDS = 10.0
 
 
@@ -68,7 +72,7 @@ class Anchorage:
         step_s = min(sample.time_s - self._recent[-1].time_s, LEG_S) if self._recent else LEG_S
         self._sound(sample.depth_m)
         self._learn_scatter(sample, step_s)
-        self.scale_m = self._scatter.scale_m(sample.r50_m)
+        self.scale_m = self._scatter.scale_m(sample.r50_m, sample.doppler_mps >= 0)
         self._recent = [*self._recent[-SAMPLES_KEPT:], sample._replace(scale_m=self.scale_m)]
         self._test(sample, step_s)
         self._learn_swing(sample.time_s)
@@ -86,6 +90,9 @@ class Anchorage:
             self.tackle = replace(self.tackle, depth_m=depth_m)
 
     def _learn_scatter(self, sample: Sample, step_s: float) -> None:
+        if self._recent and step_s < LAG_S:
+            moved_m = abs(sample.place_m - self._recent[-1].place_m)
+            self._scatter.check(step_s, moved_m, sample.doppler_mps)
         three = [sample]
         for earlier in reversed(self._recent):
             if three[0].time_s - earlier.time_s >= LAG_S - 0.5:
@@ -104,12 +111,19 @@ class Anchorage:
         evidence = min(EVIDENCE_PER_LOG * math.log(EVEN_TAIL / max(tail, 1e-30)), MOST_EVIDENCE)
         if self.log_odds > 0:
             evidence = max(evidence, -MOST_RELIEF)
+        if self._is_reacquiring():
+            evidence = min(evidence, 0.0)
         odds = math.exp(self.log_odds) + DRAGS_PER_S * step_s
         self.log_odds = min(math.log(odds) + evidence, MOST_LOG_ODDS)
 
+    def _is_reacquiring(self) -> bool:
+        """A receiver's first fixes after an outage are often far out."""
+        steps_s = [b.time_s - a.time_s for a, b in pairwise(self._recent[-REACQUIRING - 2 :])]
+        return any(after > 3 * before for before, after in pairwise(steps_s))
+
     def _learn_swing(self, now_s: float) -> None:
         until_s = now_s - min(QUARANTINE_S, (now_s - self.start_s) / 3)
-        if self.log_odds > 0:  # Learning now would move the anchor after the boat.
+        if self.log_odds > 0 and not self._may_be_mistaken():  # Or the anchor would follow her.
             self._learnt_s = now_s
         if until_s < self._learnt_s + LEG_S:
             return
@@ -129,6 +143,15 @@ class Anchorage:
             self._heading = -fall_m / abs(fall_m) * FALL_CONCENTRATION
         self._learnt_s, self._mark_scale_m = leg[-1].time_s, self._present_mark_scale_m()
         self._revise()
+
+    def _may_be_mistaken(self) -> bool:
+        """She has gone no farther for minutes, and is barely too far: the belief may be wrong."""
+        then, now = (
+            abs(mean_place_m(minute) - self._likeliest_m)
+            for minute in (self._recent[: SAMPLES_KEPT // 3], self._recent[-SAMPLES_KEPT // 3 :])
+        )
+        most_m = min(then + 1, self.tackle.reach_m + BARELY_SCALES * self.scale_m)
+        return len(self._recent) > SAMPLES_KEPT and now < most_m
 
     def _present_mark_scale_m(self) -> float:
         """Of the mark's error, as the receiver has since shown it. In steps, to reuse a prior."""

@@ -14,7 +14,7 @@ CANDIDATES = 800
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 HEADINGS = np.exp(2j * np.pi * np.arange(36) / 36)
 STRAY_HEADING = 0.004  # Beside the likeliest: she may have let go while running downwind.
-ERROR_DF = 6.0
+ERROR_DF = 5.0
 
 
 @dataclass(frozen=True)

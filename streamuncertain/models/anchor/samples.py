@@ -22,6 +22,7 @@ class BoatFix(NamedTuple):
     heading_deg: float = math.nan
     depth_m: float = math.nan
     wind_mps: float = math.nan
+    doppler_mps: float = math.nan
 
 
 class Sample(NamedTuple):
@@ -33,6 +34,7 @@ class Sample(NamedTuple):
     heading: complex
     depth_m: float
     wind_mps: float
+    doppler_mps: float
     scale_m: float = math.nan
     """Of its error along the cable, once the anchorage has judged that."""
 
@@ -40,7 +42,8 @@ class Sample(NamedTuple):
     def of(cls, fixes: Sequence[BoatFix], time_s: float, plane: Plane) -> "Sample":
         place_m = sum(plane.place_m(fix.lat, fix.lon) for fix in fixes) / len(fixes)
         r50_m, last = sum(fix.r50_m for fix in fixes) / len(fixes), fixes[-1]
-        return cls(time_s, place_m, r50_m, direction(last.heading_deg), last.depth_m, last.wind_mps)
+        doppler_mps = sum(fix.doppler_mps for fix in fixes) / len(fixes)
+        return cls(time_s, place_m, r50_m, direction(last.heading_deg), *last[-3:-1], doppler_mps)
 
 
 def mean_place_m(samples: Sequence[Sample]) -> complex:

@@ -3,17 +3,26 @@
 import math
 from dataclasses import dataclass
 
-LAG_S = 20.0
+LAG_S = 15.0
 """Half the span of a second difference. A steady drag adds nothing to it, so cannot hide itself."""
-USUAL_MEMORY_S = 800.0
+USUAL_MEMORY_S = 700.0
 RECENT_MEMORY_S = 30.0
-ASSUMED_M = 5.0  # Until a minute or two has been seen.
+ASSUMED_M = 3.5  # Until a minute or two has been seen.
 ASSUMED_FOR_S = 60.0
 
-FLOOR_M = 0.4
+# Each PER_ is the scale of the error, for each metre of the thing that it names.
+FLOOR_M = 0.5
 PER_STATED = 0.25  # Small, since most of the stated error lasts, and shifts the anchor too.
-PER_USUAL = 2.0
-PER_RECENT = 2.6
+PER_USUAL = 2.8
+PER_RECENT = 3.7
+WITH_DOPPLER = 0.65  # The GPS model has then checked the fixes, so more of the roughness is hers.
+OWN_M = 0.15  # Any boat surges this much.
+OUTWARD_SHARE = 0.4  # A drag too begins by gathering way outwards, but only error turns back.
+
+PER_UNMEASURED = 1.3
+DOPPLER_SLACK_MPS = 0.3
+UNMEASURED_MEMORY_S = 120.0
+MOST_UNMEASURED_M = 20.0  # So that a receiver whose speed is stuck cannot hide a drag.
 
 
 @dataclass
@@ -23,17 +32,33 @@ class Scatter:
     usual_m2: float = ASSUMED_M**2
     recent_m2: float = 0.0
     age_s: float = ASSUMED_FOR_S
+    unmeasured_m: float = 0.0
+    """How far the fixes have lately moved beyond what Doppler allows."""
 
     def learn(self, step_s: float, rough_m: float) -> None:
-        """`rough_m` is a second difference, scaled to the σ of white noise that would give it."""
-        self.age_s = min(self.age_s + step_s, USUAL_MEMORY_S)
-        clipped_m2 = min(rough_m**2, 9 * self.usual_m2 + 1)  # One burst says little of the night.
-        self.usual_m2 += (clipped_m2 - self.usual_m2) * step_s / self.age_s
-        self.recent_m2 += (rough_m**2 - self.recent_m2) * min(step_s / RECENT_MEMORY_S, 1.0)
+        """`rough_m` is a second difference, scaled to the σ of white noise that would give it.
 
-    def scale_m(self, r50_m: float) -> float:
+        It is negative where she seemed to turn back towards the anchor.
+        """
+        rough_m = math.copysign(max(abs(rough_m) - OWN_M, 0.0), rough_m)
+        self.age_s = min(self.age_s + step_s, USUAL_MEMORY_S)
+        clipped_m2 = min(rough_m**2, 15 * self.usual_m2 + 1)  # One burst says little of the night.
+        self.usual_m2 += (clipped_m2 - self.usual_m2) * step_s / self.age_s
+        recent_m2 = rough_m**2 * (OUTWARD_SHARE if rough_m > 0 else 1.0)
+        self.recent_m2 += (recent_m2 - self.recent_m2) * min(step_s / RECENT_MEMORY_S, 1.0)
+
+    def check(self, step_s: float, moved_m: float, doppler_mps: float) -> None:
+        """Set a move of the fixes against the speed that the receiver measured."""
+        self.unmeasured_m *= math.exp(-step_s / UNMEASURED_MEMORY_S)
+        if doppler_mps > 0:
+            excess_m = max(moved_m - (doppler_mps + DOPPLER_SLACK_MPS) * step_s, 0.0)
+            self.unmeasured_m = min(self.unmeasured_m + excess_m, MOST_UNMEASURED_M)
+
+    def scale_m(self, r50_m: float, has_doppler: bool) -> float:
         """Of the present error along the cable, for a fix with this stated median error."""
         learnt_m2 = PER_USUAL**2 * self.usual_m2 + PER_RECENT**2 * self.recent_m2
+        learnt_m2 *= WITH_DOPPLER**2 if has_doppler else 1.0
+        learnt_m2 += (PER_UNMEASURED * self.unmeasured_m) ** 2
         return math.sqrt(FLOOR_M**2 + (PER_STATED * r50_m) ** 2 + learnt_m2)
 
 

@@ -11,14 +11,14 @@ from streamuncertain.models.anchor.drop import CANDIDATES, Places
 from streamuncertain.models.anchor.samples import Sample
 from streamuncertain.models.anchor.tackle import Tackle
 
-CABLE_DOUBT = 0.017  # The share of the cable by which its reach is uncertain.
-BOUND_PER_SCALE = 0.8
-SLACK = 0.19  # The share of her reach by which a boat's farthest usually falls short of it.
+CABLE_DOUBT = 0.014  # The share of the cable by which its reach is uncertain.
+BOUND_PER_SCALE = 1.2
+SLACK = 0.33  # The share of her reach by which a boat's farthest usually falls short of it.
 FRESH_BREEZE_MPS = 8.0  # This straightens a cable, and halves the slack.
 LIGHT_AIR_MPS = 2.5  # In less, she points anywhere.
-SURGE = 0.016  # The share of her reach that she moves along the cable in a leg.
-SURGE_PER_SCALE = 1.1
-LEG_WEIGHT = 0.8
+SURGE = 0.018  # The share of her reach that she moves along the cable in a leg.
+SURGE_PER_SCALE = 0.6
+LEG_WEIGHT = 0.65
 MOST_LEGS = 150.0  # However long the night, it counts for no more: a boat repeats her habits.
 POINTING = 8.0  # The von Mises concentration of her mean heading about the anchor's bearing.
 ASKEW = 0.15  # Beside that: wind against tide can hold her at any angle for hours.

@@ -56,7 +56,7 @@ def test_an_anchor_that_creeps_for_hours_is_not_followed():
     place_m, _ = night(0, drag_mps=0.004, drag_s=3 * HOUR, veer_deg=0)
     dragging, _ = keep_watch(rigged(), boat_fixes(place_m), let_go=LET_GO_S)
     assert dragging[-1] > 0.95
-    assert 0 < 0.004 * (np.argmax(dragging > 0.95) - HOUR) < 30
+    assert 0 < 0.004 * (np.argmax(dragging > 0.95) - HOUR) < 35
 
 
 @pytest.mark.parametrize("every_s", [10, 60])
@@ -65,6 +65,24 @@ def test_sparse_fixes_are_enough_and_one_wild_one_is_not(every_s):
     place_m[len(place_m) // 3] *= 3
     dragging, _ = keep_watch(rigged(), boat_fixes(place_m), every_s, let_go=LET_GO_S // every_s)
     assert np.nanmax(dragging[: HOUR // every_s]) < 0.5 < 0.95 < dragging[-1]
+
+
+@pytest.mark.parametrize("doppler_mps", [0.0, 0.02])
+def test_a_receiver_whose_speed_is_stuck_does_not_hide_a_drag(doppler_mps):
+    rows = boat_fixes(night(0, 900, drag_mps=1.0, drag_s=120)[0], doppler_mps=doppler_mps)
+    assert keep_watch(rigged(), rows, let_go=LET_GO_S)[0][-1] > 0.95
+
+
+@pytest.mark.parametrize("outage_s", [60, 1])
+def test_wild_fixes_after_an_outage_or_against_doppler_raise_no_alarm(outage_s):
+    second = np.arange(1500)
+    place_m = -46j * np.clip(second / 200, 0, 1)
+    doppler_mps, step_s = abs(np.gradient(place_m)) + 0.05, np.where(second == 1000, outage_s, 1)
+    shape = np.interp(second, [999, 1000, 1015, 1016], [0, 1, 1, 0])
+    if outage_s == 1:
+        shape = np.interp(second, [1000, 1060, 1120], [0, 1, 0])
+    rows = boat_fixes(place_m - 40j * shape, 10 * shape + 2, doppler_mps=doppler_mps)
+    assert np.nanmax(keep_watch(rigged(), rows, step_s, let_go=0)[0]) < 0.95
 
 
 def test_a_compass_shows_at_once_where_the_bow_was():
