@@ -46,10 +46,9 @@ class RunningAnchor:
         self._step = Supervisor(name, start, live)
 
     def inherit(self, old: object) -> None:
-        """At a reload: go on from the same stage, if it is unchanged."""
+        """At a reload: the watch itself comes from saved state, so that it takes any new tackle."""
         if isinstance(old, RunningAnchor):
             self._latest, self._boat = old._latest, old._boat
-            old._step.call(self._step.put)
 
     def __call__(self, frame: Frame) -> Frame:
         if done := self._step.call(partial(self._run, frame)):
@@ -153,4 +152,4 @@ def _check_within(distance_m: float, reach_m: float) -> None:
     """A slip in typing would otherwise lose the anchor that was set, and sound the alarm."""
     if distance_m > 1.5 * reach_m:
         cause = f"that is {distance_m:,.0f} m from the boat, and the cable reaches {reach_m:.0f} m."
-        raise InputError(cause, "Check the place, or give more --cable.")
+        raise InputError(cause, "Check the place, and the length of cable.")

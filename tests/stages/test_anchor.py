@@ -36,10 +36,10 @@ class Boat:
         self.now_s, self.place_m, self.events, self.state = NOON_S, 0j, [], {}
         self.restart(config)
 
-    def restart(self, config=CONFIG):
+    def restart(self, config=CONFIG, old=None):
         saved = [Saved(**json.loads(to_json(vars(each)))) for each in self.state.values()]
         start = Start(self.now_s, [each for each in saved if each.state is not None])
-        self.pipeline = Pipeline(plan_of(self.folder, config), start, live=True)
+        self.pipeline = Pipeline(plan_of(self.folder, config), start, live=True, old=old)
 
     def go(self, to_m, seconds, hdop=1.0):
         path_m = np.linspace(self.place_m, to_m, seconds + 1)
@@ -143,10 +143,11 @@ def test_an_acknowledged_drag_fires_again_only_if_it_goes_on(tmp_path, snooze, t
     assert boat.news() == again
 
 
-def test_a_restart_keeps_the_anchor_and_takes_up_a_new_cable(tmp_path):
+@pytest.mark.parametrize("is_reload", [False, True])
+def test_a_restart_keeps_the_anchor_and_takes_up_a_new_cable(tmp_path, is_reload):
     boat = Boat(tmp_path)
     boat.anchor()
-    boat.restart(CONFIG.replace("40 m", "70 m"))
+    boat.restart(CONFIG.replace("40 m", "70 m"), boat.pipeline if is_reload else None)
     boat.go(-70j, 120)
     assert boat.news() == []
     boat.go(-110j, 200)
