@@ -32,7 +32,9 @@ class Page:
     def html(self, content: object = None) -> bytes:
         """With no content, the page asks its server. Content is packed, so is never markup."""
         panels = [] if content else list(PANELS)
-        script = _joined([*_SCRIPTS.split(), *panels, "main"], "js")
+        scripts = sorted(each.name[:-3] for each in _VIEW.iterdir() if each.name.endswith(".js"))
+        of_panels = [name for name in scripts if name.startswith(tuple(panels))]
+        script = _joined([*_SCRIPTS.split(), *of_panels, "main"], "js")
         leaflet, plotly = _library(self._leaflet / "leaflet.js"), _library(self._plotly)
         own_server = "" if content else "'self'"
         page = Template((_VIEW / "page.html").read_text("utf-8")).substitute(

@@ -5,10 +5,11 @@ from typing import Protocol
 
 from streamuncertain.config.plan import Plan
 from streamuncertain.engine.messages import Judgement
+from streamuncertain.report.anchor_panel import AnchorPanel
 
 
 class Panel(Protocol):
-    """An observer. `view/NAME.js` draws it, as `panels.NAME`, and `view/NAME.css` styles it."""
+    """An observer. `view/NAME*.js` draw it, as `panels.NAME`, and `view/NAME.css` styles it."""
 
     def __call__(self, judgement: Judgement) -> None: ...
 
@@ -16,4 +17,4 @@ class Panel(Protocol):
         """What the page is to show, or None if this config has no use for the panel."""
 
 
-PANELS: dict[str, Callable[[Plan], Panel]] = {}
+PANELS: dict[str, Callable[[Plan], Panel]] = {"anchor": AnchorPanel}

@@ -19,7 +19,7 @@ from streamuncertain.pipeline.stage import Scope, Stage, Step
 from streamuncertain.pipeline.values import NEW, Condition, Kinds, Number, Place, Value
 from streamuncertain.settings import Length, SettingError
 
-_INSTRUMENTS = ("heading", "depth", "wind_speed")
+_INSTRUMENTS = ("heading", "depth", "wind_speed", "speed")
 
 
 class Anchor(Stage):
