@@ -217,6 +217,10 @@ def _advance(
             count = _end_timer(state, timing, alert, before, offset_s, changes, count)
         if clock_s[row] > state.fresh_until_s:
             _interrupt(state)
+            if state.phase == Phase.PENDING and state.fresh_until_s > -np.inf:
+                # `for` goes on from where it was, but counts no time in which nothing stood.
+                stood_s = state.fresh_until_s - state.clock_s
+                state.since_s += max(elapsed_s[row] - state.elapsed_s - stood_s, 0.0)
         state.elapsed_s, state.clock_s = elapsed_s[row], clock_s[row]
         state.wall_time_s, state.fresh_until_s = time_s[row] - offset_s, fresh_until_s[row]
         latest_row[alert] = row

@@ -65,8 +65,7 @@ class RuleWatch:
 
     def restore(self, subject: int, saved: Mapping[str, Any], start_s: float) -> None:
         state = AlertState(**{name: saved[name] for name in AlertState._fields if name in saved})
-        # Nobody saw whether the good readings went on, unless there was no break.
-        if state.phase == Phase.CLEARING and start_s > -np.inf:
+        if state.phase == Phase.CLEARING and state.fresh_until_s < start_s + RESUME_S:
             state = state._replace(phase=Phase.FIRING, finding=Finding.NOTHING)
         if state.due_s < start_s + RESUME_S:
             will_end = state.phase == Phase.FIRING or start_s + RESUME_S <= state.fresh_until_s

@@ -81,9 +81,10 @@ def from_format_1(memories: Iterable[Mapping[str, Any]]) -> Iterator[Saved]:
         elif kind == "stale":
             known = {"is_stale": state["unknown"], "severity": state["severity"]}
             if (stale_after_s := state.get("patience_s", np.inf)) < np.inf:
-                known |= {"usual_s": stale_after_s / 10, "intervals_s": stale_after_s / 10}
-                known |= {"intervals": 1}
-            yield Saved("device", name, memory["device"], state=known)
+                known |= {"usual_s": stale_after_s / 10, "learnt_span_s": stale_after_s}
+                known |= {"intervals": 5}
+            device = "" if memory["device"] == name else memory["device"]
+            yield Saved("device", name, device, state=known)
         else:
             since_s = state.get("pending_since_s")
             phase = Phase.QUIET if since_s is None else Phase.PENDING

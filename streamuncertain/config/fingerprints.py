@@ -57,7 +57,6 @@ class Grounds:
         return self._fingerprint(
             condition.variables,
             [(node.word, repr(node.quantity), len(node.operands)) for node in nodes],
-            (alert.probability, alert.clear_below, alert.for_s),
             # Named places go by their names, so adding one to the file ends no other's visit.
             [name == alert.each or self._written["zones", name] for name in condition.zones],
             *filter(None, [alert.during]),

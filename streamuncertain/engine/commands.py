@@ -5,11 +5,11 @@ concerns then obeys it in turn, so a replay repeats it.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
-from streamuncertain.errors import InputError
+from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.anchor.tackle import LONGEST_CABLE_M, SHORTEST_CABLE_M
 
 
@@ -120,6 +120,10 @@ def parse_command(data: Any) -> Command:
         return reader.validate_python(data)
     except ValidationError as error:
         first = error.errors()[0]
+        if first["type"] == "union_tag_invalid":
+            names = (each.model_fields["command"].default for each in get_args(Command))
+            cause = f"{data['command']} is not a valid command."
+            raise InputError(cause, did_you_mean(data["command"], names)) from None
         place = " ".join(map(str, first["loc"]))
         cause = f"{place}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")
         raise InputError(f"that is not a valid command: {cause}.") from None

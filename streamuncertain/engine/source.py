@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamuncertain import units
+from streamuncertain.alerts.event import event_id
 from streamuncertain.alerts.saved import Saved, SavedState
 from streamuncertain.config.changes import Changes
 from streamuncertain.config.plan import Plan
@@ -18,7 +19,7 @@ from streamuncertain.engine.messages import Arrivals, SourceNews, Start
 from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline import devices
-from streamuncertain.pipeline.batch import Batch, FirstSteps, saved_rows
+from streamuncertain.pipeline.batch import Batch, FirstSteps, Records, saved_rows
 from streamuncertain.pipeline.cadence import UNLEARNT_STALE_S
 from streamuncertain.pipeline.devices import BARE_PING, PARTIAL, PING, RECHECK, Devices, Entry
 from streamuncertain.pipeline.driver import FIX_COLUMNS, ManyDevices, Readings
@@ -26,7 +27,10 @@ from streamuncertain.pipeline.fields import Field, Latest
 from streamuncertain.pipeline.position_source import FIX_STATUS, REPORTED_AS
 from streamuncertain.pipeline.rechecks import Rechecks
 from streamuncertain.pipeline.rows import concatenate, select
-from streamuncertain.pipeline.values import Kind, Measurement, Number, Place, Value
+from streamuncertain.pipeline.values import NEW, STANDING, Kind, Measurement, Number, Place, Value
+
+_RECHECK_AFTER_RESTART_S = 4.0
+"""Messages that a broker held for us come first."""
 
 
 class RunningSource:
@@ -46,8 +50,13 @@ class RunningSource:
         }
         self._latest_fix = Latest()
         self._first_steps: FirstSteps | None = None
-        every_s = plan.recheck_s(name)
-        self._rechecks = Rechecks(every_s) if every_s < np.inf else None
+        self._fix_columns = ["lat", "lon", *(REPORTED_AS[each] for each in self._fix_variables)]
+        self._meanings = {
+            variable: event_id(str(driver.settings_of(variable))) for variable in self._fields
+        }
+        self._rechecks = Rechecks(plan.recheck_s(name))
+        self._has_frames = bool(driver.other_columns)  # A radar's frame says nothing of later ones.
+        self._keeps_fix = driver.takes_messages and self._has_fix
 
         many = driver if isinstance(driver, ManyDevices) else None
         self._expected = plan.expected(name)
@@ -55,11 +64,20 @@ class RunningSource:
             driver.stale_after or 0.0,
             float(driver.usual_interval_s),
             UNLEARNT_STALE_S if driver.takes_messages else devices.FIRST_RECORD_S,
-            driver.takes_messages and self._has_fix,
+            has_pings=self._keeps_fix,
+            is_wired=not driver.takes_messages,
         )
         self.devices = Devices(name, expectations, many.most_devices if many else np.inf)
         self._restore(start, saved)
         self._changed = set(range(len(self.devices.names)))
+        self.recheck(start.clock_s + _RECHECK_AFTER_RESTART_S * start.is_restart)
+
+    def recheck(self, at_s: float) -> None:
+        """Put each device's standing readings before the rules again, unless it speaks first."""
+        table = self.devices.table
+        device = np.flatnonzero(np.isfinite(table["stated_s"]) & ~table["is_stale"])
+        device = device[device > 0] if self._many else device
+        self._rechecks.ask(device, table["heard_s"][device], at_s)
 
     def inherit(self, old: "RunningSource", changes: Changes, start: Start) -> None:
         """Go on from the same source under the old config, with all that still holds."""
@@ -70,19 +88,25 @@ class RunningSource:
         follow = partial(changes.new.sources[name].estimator_after, name, changes.old.sources[name])
         if model := old._estimator.call(follow):
             self._estimator.put(model)
-            self._latest_fix, self._first_steps = old._latest_fix, old._first_steps
+            self._first_steps = old._first_steps
         else:
             self._first_steps = FirstSteps()
+        if has_same_fix := self._fix_columns == old._fix_columns:
+            self._latest_fix = old._latest_fix
         for variable in self._fields:
-            is_lost = variable == "position" and not model  # No fix stands in a new model.
+            is_lost = variable == "position" and not has_same_fix
             is_kept = changes.keeps_variable(name, variable) and not is_lost
             fresh = _field(changes.new.streams[name].kinds[variable])
             self._fields[variable] = old._fields.get(variable, fresh) if is_kept else fresh
         if changes.old.recheck_s(name) == changes.new.recheck_s(name):
             self._rechecks = old._rechecks
+        else:
+            self.recheck(start.clock_s)
 
     def take(self, arrivals: Arrivals) -> tuple[Batch | None, SourceNews]:
         readings, device, roles, refused = self._rows(arrivals)
+        if isinstance(arrivals.command, Reload) and self._name in arrivals.command.recheck:
+            self.recheck(arrivals.watermark_s)
         batch, heard, count = None, None, 0
         if readings:
             entry = self.devices.enter(readings, device, roles, arrivals.offset_s)
@@ -98,12 +122,15 @@ class RunningSource:
             count, heard or None, silences, refused, unused=+self.devices.unused
         )
 
-    def forget(self, name: str, news: SourceNews) -> tuple[SourceNews, Saved]:
+    def forget(
+        self, name: str, news: SourceNews, now_s: float, offset_s: float
+    ) -> tuple[SourceNews, Saved]:
         if name in self._expected:
             remedy = "Take it out of the `devices` of its source and alerts first, and reload."
             raise InputError(f"the config expects {name}.", remedy)
         was_stale = bool(self.devices.table["is_stale"][self.devices.numbers[name]])
-        number = self.devices.forget(name)
+        number = self.devices.forget(name, now_s, offset_s)
+        self._rechecks.forget(number)
         self._changed.discard(number)
         for field in self._fields.values():
             field.forget(number)
@@ -116,20 +143,28 @@ class RunningSource:
         for place, state in enumerate(saved_rows(self.devices.table, numbers)):
             state["severity"] = self._severity
             state["fields"] = {name: rows[place] for name, rows in fields.items() if rows}
-            is_source = self._many and not numbers[place]  # A device may share its source's name.
-            name = "" if is_source else self.devices.names[numbers[place]]
-            yield Saved("device", self._name, name, state=state)
+            state["meanings"], number = self._meanings, numbers[place]
+            if self._keeps_fix:
+                state["fix"] = self._latest_fix.of(number)
+            # The source itself has no name here, since a device may share that.
+            yield Saved(
+                "device", self._name, self.devices.names[number] * bool(number), state=state
+            )
 
     def _restore(self, start: Start, saved: SavedState) -> None:
-        found = saved.claim("device", self._name, devices=None if self._many else [self._name])
+        found = saved.claim("device", self._name, devices=None if self._many else [""])
         names = [*self._expected, *(name for name, _ in found if name)] if self._many else []
         self.devices.admit(names)
         states: dict[int, Mapping[str, Any]] = {}
         for (name, _), state in found.items():
             states[number := self.devices.numbers.get(name, 0)] = state
-            # The models start afresh, so no fix stands from an earlier run.
-            for variable in state.get("fields", {}).keys() & self._fields.keys() - {"position"}:
-                self._fields[variable].restore(number, state["fields"][variable])
+            fix = np.array(state.get("fix", ()), float)
+            if has_fix := fix.shape == (1, len(self._fix_columns)):
+                self._latest_fix.put(number, fix)
+            for variable, field in state.get("fields", {}).items():
+                is_unchanged = state["meanings"][variable] == self._meanings.get(variable)
+                if is_unchanged and (has_fix or variable != "position"):
+                    self._fields[variable].restore(number, field)
         watched_until_s = start.clock.get("watermark_s", start.clock_s)
         self.devices.begin(start.clock_s, start.offset_s, states, watched_until_s, start.is_restart)
 
@@ -149,16 +184,9 @@ class RunningSource:
                 admitted = np.flatnonzero(device >= 0)
                 readings, device = select(readings, admitted), device[admitted]
             roles = devices.roles_of(readings)
-        elif isinstance(arrivals.command, Reload) and self._name in arrivals.command.recheck:
-            device = np.flatnonzero(~np.isnan(self.devices.table["elapsed_s"]))
-            now_s, roles = np.full(len(device), arrivals.watermark_s), np.full(len(device), RECHECK)
-            readings = Readings(now_s, now_s, {}, in_order=True)
-        if not self._rechecks:
-            return readings, device, roles, refused
-
         clock_s = readings.arrival_s if readings else np.zeros(0)
         silent, times_s = self._rechecks.due(device, clock_s, arrivals.watermark_s)
-        if not len(silent):
+        if not len(silent) or self._has_frames:
             return readings, device, roles, refused
         parts = [Readings(times_s, times_s, {}, in_order=True)]
         parts += [replace(readings, device=None)] if readings else []
@@ -169,19 +197,18 @@ class RunningSource:
 
     def _estimate(self, entry: Entry, readings: Readings) -> Batch | None:
         said = _said(entry, readings)
+        records = self._first_steps(entry.records) if self._first_steps else entry.records
         is_ping, never = entry.roles >= PING, np.zeros(len(entry.rows), np.bool_)
-        measurements, standing = dict[str, Measurement](), dict(said)
+        measurements, standing = dict[str, Measurement](), _Columns(said, len(never))
         for variable, field in self._fields.items():
             if self._has_fix and variable == "position":
                 status = field.follow(entry, said.get("lat"), is_ping).status
-                measurements |= self._measure_fix(entry, said, status)
-                standing[FIX_STATUS] = status.astype(float)
+                measurements |= self._measure_fix(records, standing, status)
             elif variable in said or field.has_spoken:
                 measurements[variable] = field.follow(entry, said.get(variable), never)
                 standing[variable] = measurements[variable].reading
             else:
                 measurements[variable] = field.awaited(entry)
-        records = self._first_steps(entry.records) if self._first_steps else entry.records
         values = self._estimator.call(lambda estimate: estimate(records, standing))
         if values is None:
             return None
@@ -194,17 +221,32 @@ class RunningSource:
         return Batch(entry.records, details | dict(values), said, measurements=measurements)
 
     def _measure_fix(
-        self, entry: Entry, said: Mapping[str, Floats], status: Ints
+        self, records: Records, columns: dict[str, Floats], status: Ints
     ) -> dict[str, Measurement]:
-        """The parts of a fix stand together, or not at all."""
-        names = ["lat", "lon", *(REPORTED_AS[variable] for variable in self._fix_variables)]
+        """The parts of a fix stand together. A model that is new to a device is given its last."""
         blank = np.full(len(status), np.nan)
-        fixes = np.array([said.get(name, blank) for name in names]).T
-        fixes = self._latest_fix.carry(entry.records, status, fixes)
+        fixes = np.array([columns.get(name, blank) for name in self._fix_columns]).T
+        fixes = self._latest_fix.carry(records, status, fixes)
+        is_recalled = (status == STANDING) & np.isinf(records.step_s)
+        columns[FIX_STATUS] = np.where(is_recalled, float(NEW), status)
+        if is_recalled.any():
+            for name, column in zip(self._fix_columns, fixes.T, strict=True):
+                columns[name] = np.where(is_recalled, column, columns.get(name, blank))
         measurements = {"position": Measurement(fixes[:, :2], status)}
         for variable, reading in zip(self._fix_variables, fixes.T[2:], strict=True):
             measurements[variable] = Measurement(reading, status)
         return measurements
+
+
+class _Columns(dict[str, Floats]):
+    """A recheck has no columns of its own, so any that a driver's model asks for is missing."""
+
+    def __init__(self, columns: Mapping[str, Floats], rows: int) -> None:
+        super().__init__(columns)
+        self._rows = rows
+
+    def __missing__(self, name: str) -> Floats:
+        return np.full(self._rows, np.nan)
 
 
 def _said(entry: Entry, readings: Readings) -> dict[str, Floats]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from streamuncertain.alerts.saved import Saved, SavedState
 from streamuncertain.config.changes import Changes
 from streamuncertain.config.plan import Plan
-from streamuncertain.engine.commands import Forget, Mark, Reply, Veer
+from streamuncertain.engine.commands import Arm, Forget, Mark, Reply, Veer
 from streamuncertain.engine.marks import Marks, choose
 from streamuncertain.engine.messages import Arrivals, Frame, Start
 from streamuncertain.engine.source import RunningSource
@@ -47,6 +47,9 @@ class Sources:
         return replace(frame, checkpoints=checkpoints)
 
     def _obey(self, frame: Frame) -> Frame:
+        if isinstance(frame.command, Arm | Mark):
+            for source in self.running.values():
+                source.recheck(frame.arrivals.watermark_s)
         match frame.command:
             case Mark() as mark:
                 if (name := self._marks.meant_by(mark)) in self._marks.anchors:
@@ -64,7 +67,9 @@ class Sources:
         news, saved = dict(frame.news), list[Saved]()
         for name, source in asked.items():
             if command.device in source.devices.numbers:
-                news[name], erased = source.forget(command.device, news[name])
+                news[name], erased = source.forget(
+                    command.device, news[name], frame.arrivals.watermark_s, frame.arrivals.offset_s
+                )
                 saved.append(erased)
         if not saved:
             known = [device for source in asked.values() for device in source.devices.numbers]

@@ -152,6 +152,9 @@ def _slide(
                 books[_STANDING + part] = reading[part] if part else y
             books[_STOOD] = 0.0
             _count(bucket, books, books[_PHASE], True)
+        elif bucket[COUNT] == 0 and state[_OLDER, COUNT] < 3:  # Too few for a line, as yet.
+            _count(bucket, books, books[_PHASE] / 2, False)
+            _count(bucket, books, books[_PHASE], False)
         books[_MAY_STAND] = stands[row]
 
         scales[0, row], scales[1, row] = books[_ORIGIN], books[_DIAL_START]

@@ -1,4 +1,8 @@
-"""How often a device or a field usually speaks, and so when it is stale."""
+"""How often a device or a field usually speaks, and so when it is stale.
+
+Intervals are averaged by the time that they take, so that a flurry of messages, as when a door
+is used, counts for little beside the quiet hours around it.
+"""
 
 from typing import Any
 
@@ -11,61 +15,63 @@ UNLEARNT_STALE_S = 1800.0
 LEAST_STALE_S = 30.0
 INTERVALS_UNTIL_STALE = 10
 
-_INTERVALS_KEPT = 5
 _BURST_S = LEAST_STALE_S / INTERVALS_UNTIL_STALE / 2
-"""Records this close count as one, or a burst each minute would pass for a fast device."""
-_OUTAGES_THAT_ARE_A_SCHEDULE = 10
+"""Records this close count as one."""
+_INTERVALS_TO_KNOW, _SPAN_TO_KNOW_S = 4, 120.0
+_SHORTEST_MEMORY_S = 600.0
+_LONGEST_FIRST_INTERVAL_S = 3 * 3600.0
+_OUTAGES_THAT_ARE_A_PACE = 8
 
 CADENCE = [
     ("burst_s", "f8"),  # When the latest burst began, on the pipeline's clock.
-    ("usual_s", "f8"),  # The median interval, or 0 until one is known.
-    ("intervals_s", "f4", (_INTERVALS_KEPT,)),  # A ring.
-    ("intervals", "i8"),
-    ("outage_s", "f4"),
-    ("like_outages", "i4"),
+    ("usual_s", "f8"),
+    ("intervals", "i8"),  # How many it was learnt from,
+    ("learnt_span_s", "f8"),  # and their sum.
+    ("outages", "i8"),  # How many have come in quick succession,
+    ("outage_s", "f8"),  # the length of the last,
+    ("outage_end_s", "f8"),  # and when it ended.
 ]
 """Fields for the dtype of whatever has a cadence. `burst_s` starts as NaN, and the rest as 0."""
 
 
 @compiled
 def learnt_stale_s(cadence: Any) -> float:
-    if not cadence.intervals:
-        return UNLEARNT_STALE_S
-    return float(max(INTERVALS_UNTIL_STALE * cadence.usual_s, LEAST_STALE_S))
+    is_known = cadence.intervals >= _INTERVALS_TO_KNOW or cadence.learnt_span_s >= _SPAN_TO_KNOW_S
+    least_s = LEAST_STALE_S if is_known else UNLEARNT_STALE_S
+    return float(max(INTERVALS_UNTIL_STALE * cadence.usual_s, least_s))
 
 
 @compiled
-def learn_interval(cadence: Any, clock_s: float, step_s: float, stale_after_s: float) -> None:
+def learn_interval(
+    cadence: Any, clock_s: float, step_s: float, stale_after_s: float, least_weight: float
+) -> None:
     """Note a record. `step_s` is its device's own interval, which a backlog does not shorten.
 
-    An outage is not learnt, unless it recurs so evenly that the device was clearly reconfigured.
+    A device that keeps a steady pace is learnt sooner, by giving each interval a `least_weight`.
     """
     waited_s = clock_s - cadence.burst_s
     if waited_s < _BURST_S:
         return
     cadence.burst_s = clock_s
-    if np.isnan(waited_s):
+    if np.isnan(waited_s) or (waited_s > stale_after_s and _is_outage(cadence, waited_s, clock_s)):
         return
-    if waited_s > stale_after_s and cadence.intervals:
-        is_like_the_last = abs(waited_s - cadence.outage_s) < 0.1 * waited_s
-        cadence.like_outages = cadence.like_outages + 1 if is_like_the_last else 1
-        cadence.outage_s = waited_s
-        if cadence.like_outages < _OUTAGES_THAT_ARE_A_SCHEDULE:
-            return
-        cadence.intervals = 0
-    cadence.like_outages = 0
-    cadence.intervals_s[cadence.intervals % _INTERVALS_KEPT] = max(waited_s, step_s)
+    interval_s = max(waited_s, step_s)
     cadence.intervals += 1
-    cadence.usual_s = _lower_median(cadence.intervals_s, min(cadence.intervals, _INTERVALS_KEPT))
+    cadence.learnt_span_s += interval_s
+    memory_s = max(INTERVALS_UNTIL_STALE * cadence.usual_s, _SHORTEST_MEMORY_S)
+    weight = max(interval_s / min(cadence.learnt_span_s, memory_s), least_weight)
+    cadence.usual_s += min(weight, 1.0) * (interval_s - cadence.usual_s)
 
 
 @compiled
-def _lower_median(values: Any, count: int) -> float:
-    median = 0.0
-    for candidate in range(count):
-        below = 0
-        for other in range(count):
-            below += int(values[other] < values[candidate])
-        if 2 * below < count:
-            median = max(median, values[candidate])
-    return median
+def _is_outage(cadence: Any, waited_s: float, clock_s: float) -> bool:
+    """An outage is not learnt. But a device that has little else has slowed down, or is slow."""
+    follows_on = clock_s - waited_s - cadence.outage_end_s < cadence.outage_s
+    cadence.outages = cadence.outages + 1 if follows_on else 1
+    cadence.outage_s, cadence.outage_end_s = waited_s, clock_s
+    if cadence.learnt_span_s < _SPAN_TO_KNOW_S and cadence.intervals < _INTERVALS_TO_KNOW:
+        return bool(waited_s > _LONGEST_FIRST_INTERVAL_S and cadence.outages == 1)
+    if cadence.outages < _OUTAGES_THAT_ARE_A_PACE:
+        return True
+    cadence.outages, cadence.learnt_span_s = 0, 0.0
+    return False

@@ -77,6 +77,8 @@ class Expectations(NamedTuple):
     """Stands for a device's interval until one has been seen."""
     first_record_s: float = FIRST_RECORD_S
     has_pings: bool = False
+    is_wired: bool = True
+    """It streams at a steady pace, and stores nothing. Otherwise it sends when it chooses."""
 
 
 class Silence(NamedTuple):
@@ -150,8 +152,9 @@ class Devices:
             usual_s = INTERVALS_UNTIL_STALE * device["usual_s"] or UNLEARNT_STALE_S
             fair_s = start_s + max(usual_s, FIRST_RECORD_S)
             unwatched_s = max(start_s - watched_until_s, 0.0)
-            least_s = start_s + (0.0 if set_s else FIRST_RECORD_S)
-            device["stale_at_s"] = max(due_s, min(fair_s, due_s + unwatched_s), least_s)
+            device["burst_s"] += unwatched_s  # Our own absence is no interval of the device's.
+            least_s = start_s if set_s else min(start_s, due_s + unwatched_s) + FIRST_RECORD_S
+            device["stale_at_s"] = max(due_s, min(fair_s, due_s + unwatched_s), least_s, start_s)
         if self.numbers:
             self.table["stale_at_s"][0] = np.inf
 
@@ -187,11 +190,14 @@ class Devices:
             self._add(new[: int(min(len(new), max(self._most - len(numbers), 0)))])
         return np.array([numbers.get(name, -1) for name in readings.device], np.int64)
 
-    def forget(self, name: str) -> int:
+    def forget(self, name: str, now_s: float, offset_s: float) -> int:
         """End a device. Its index goes to the next new one, whose first step is infinite."""
         number = self.numbers.pop(name)
         self.table[number] = _NEW
         self._free.append(number)
+        if not self.numbers:  # The source itself is waited for again.
+            _hear(self.table[0], now_s, now_s + offset_s, offset_s)
+            self._next_stale_s = -np.inf
         return number
 
     def enter(self, readings: Readings, device: Ints, roles: Ints, offset_s: float = 0.0) -> Entry:
@@ -305,6 +311,7 @@ def _follow(
     interval_s: float,
     first_record_s: float,
     has_pings: bool,
+    is_wired: bool,
     roles: Ints,
     rows: Table,
     ties: Ints,
@@ -332,10 +339,10 @@ def _follow(
                 if np.isnan(device.stated_s):
                     _hear(device, heard_s, stated_s[row], offset_s)
                     device.stale_at_s = clock_s
-        elif role == RECHECK and (device.is_stale or np.isnan(device.elapsed_s)):
+        elif role == RECHECK and (device.is_stale or np.isnan(device.stated_s)):
             role = EXPIRED
         elif role != VOID and role != RECHECK:
-            age = classify(device, stated_s[row], clock_s, wall_s, is_ordered)
+            age = classify(device, stated_s[row], clock_s, wall_s, is_ordered, is_wired)
             if age == HISTORY:
                 role = BARE_PING if has_pings else OLDER
             elif age != PRESENT and has_pings:
@@ -355,7 +362,8 @@ def _follow(
         if role != PARTIAL and role != RECHECK:
             if role != BARE_PING:
                 step_s = device.stated_step_s if role == RECORD and not device.paced_s else 0.0
-                learn_interval(device, heard_s, min(step_s, LEAP_S), device.stale_after_s)
+                step_s, weight = min(step_s, LEAP_S), 0.1 if is_wired else 0.0
+                learn_interval(device, heard_s, step_s, device.stale_after_s, weight)
             learnt_s = learnt_stale_s(device)
             if not device.intervals:
                 learnt_s = max(learnt_s, INTERVALS_UNTIL_STALE * interval_s)
@@ -402,6 +410,8 @@ def _end_silence(
     device.is_stale, silence = False, silences[count]
     silence.device, silence.row, silence.clock_s, silence.time_s = number, row, clock_s, time_s
     silence.lasted_s = clock_s - device.heard_s
+    if time_s < device.heard_time_s + device.stale_at_s - device.heard_s:  # A late record.
+        silence.time_s = device.heard_time_s + silence.lasted_s
     return count + 1
 
 

@@ -10,6 +10,7 @@ from streamuncertain.core.compiled import compiled
 from streamuncertain.pipeline.batch import Records, Table, grown, restore_row, saved_rows
 from streamuncertain.pipeline.cadence import (
     CADENCE,
+    INTERVALS_UNTIL_STALE,
     UNLEARNT_STALE_S,
     learn_interval,
     learnt_stale_s,
@@ -31,7 +32,8 @@ _FIELD = np.dtype(
         ("changes", "i8"),
         ("repeats", "i8"),
         ("most_repeats", "i8"),
-        ("was_absent", "?"),
+        ("absences", "i8"),  # How many records in a row have lacked it.
+        ("was_stuck", "?"),
         ("is_occasional", "?"),
     ],
     align=True,
@@ -105,9 +107,7 @@ class Latest:
 
     def carry(self, records: Records, status: Ints | Floats, results: Table) -> Table:
         """`results` has an entry for each record, which is kept where the status is `NEW`."""
-        is_new = status == NEW
-        kept, blank = results[:0] if self._rows is None else self._rows, np.full(1, np.nan)
-        kept = self._rows = grown(kept, len(records.devices), blank.astype(results.dtype))
+        is_new, kept = status == NEW, self._room_for(len(records.devices), results)
         if (status == STANDING).any():
             order = np.argsort(records.device, kind="stable")
             latest = np.maximum.accumulate(np.where(is_new[order], np.arange(len(order)), -1))
@@ -117,6 +117,18 @@ class Latest:
             results[order[stands & ~is_own]] = kept[records.device[order[stands & ~is_own]]]
         kept[records.device[is_new]] = results[is_new]
         return results
+
+    def of(self, device: int) -> Table:
+        """A copy of a device's latest result, as a table of one row, or of none."""
+        return np.zeros(0) if self._rows is None else self._rows[device : device + 1].copy()
+
+    def put(self, device: int, result: Table) -> None:
+        self._room_for(device + 1, result)[device] = result[0]
+
+    def _room_for(self, devices: int, like: Table) -> Table:
+        rows = like[:0] if self._rows is None else self._rows
+        self._rows = grown(rows, devices, np.full(1, np.nan).astype(like.dtype))
+        return self._rows
 
 
 @compiled
@@ -135,20 +147,22 @@ def _follow(
 ) -> None:
     for row in range(len(numbers)):
         field, clock_s, reading = table[numbers[row]], clocks_s[row], readings[row]
-        # A field that has come with every record goes stale as its device would.
+        # A field that has come with every record goes stale as its device would, or sooner.
         stale_after_s = device_stale_after_s[row]
         if field.is_occasional or field.intervals < 2:
             stale_after_s = max(stale_after_s, learnt_stale_s(field))
+        elif field.absences >= INTERVALS_UNTIL_STALE:
+            stale_after_s = min(stale_after_s, learnt_stale_s(field))
 
         if not np.isnan(reading):
-            learn_interval(field, clock_s, 0.0, stale_after_s)
+            learn_interval(field, clock_s, 0.0, stale_after_s, 0.0)
             _count_repeats(field, reading, clock_s)
             field.value, field.heard_s, status[row] = reading, clock_s, NEW
-            field.is_occasional, field.was_absent = field.is_occasional or field.was_absent, False
+            field.is_occasional, field.absences = field.is_occasional or field.absences > 0, 0
         elif is_renewed[row] and not np.isnan(field.value):
             field.heard_s, status[row] = clock_s, STANDING
         else:
-            field.was_absent = field.was_absent or roles[row] < RECHECK
+            field.absences += roles[row] < RECHECK
             is_new_spell = not field.heard_s >= heard_since_s[row]
             is_awaited = is_new_spell and clock_s <= heard_since_s[row] + learnt_stale_s(field)
             status[row] = AWAITED if is_awaited else MISSING
@@ -156,7 +170,7 @@ def _follow(
                 status[row] = STANDING
 
         if status[row] <= STANDING and can_stick and _is_stuck(field, resting):
-            status[row] = STUCK
+            status[row], field.was_stuck = STUCK, True
         readings[row] = field.value if status[row] <= STANDING else np.nan
 
 
@@ -165,10 +179,10 @@ def _count_repeats(field: Any, reading: float, clock_s: float) -> None:
     if reading == field.value:
         field.repeats += 1
         return
-    if field.changes:
+    if field.changes and not field.was_stuck:
         field.most_repeats = max(field.most_repeats, field.repeats)
         field.longest_same_s = max(field.longest_same_s, field.heard_s - field.changed_s)
-    field.repeats, field.changed_s = 0, clock_s
+    field.repeats, field.changed_s, field.was_stuck = 0, clock_s, False
     field.changes += 1
 
 

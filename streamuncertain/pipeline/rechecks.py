@@ -1,4 +1,7 @@
-"""Adds rows to a silent device's stream, for what changes with time alone, such as a window."""
+"""Adds rows to a silent device's stream, so that its standing readings are looked at again.
+
+A window changes with time alone. A rule that is new, newly armed or restarted has seen nothing.
+"""
 
 import numpy as np
 
@@ -9,19 +12,44 @@ _LONGEST_SILENCE_S = 7 * 86_400.0
 
 
 class Rechecks:
-    """Gives a time every `every_s` after each of a device's readings, until its next."""
+    """Gives a time every `every_s` after each of a device's readings, and any asked for."""
 
     def __init__(self, every_s: float) -> None:
         self._every_s = every_s
         self._read_s, self._given = np.zeros(0), np.zeros(0)
         """For each device: when it was last read, and how many rechecks it has had since."""
+        self._asked, self._asked_s = np.zeros(0, np.int64), np.inf
+
+    def ask(self, device: Ints, read_s: Floats, at_s: float) -> None:
+        """Recheck these devices at `at_s` unless they speak first, and go on from there."""
+        self._asked, self._asked_s = device, at_s
+        if self._every_s < np.inf:
+            self._make_room(device)
+            self._read_s[device], self._given[device] = read_s, (at_s - read_s) // self._every_s
+
+    def forget(self, device: int) -> None:
+        self._asked = self._asked[self._asked != device]
+        self._read_s[device : device + 1] = np.inf
 
     def due(self, device: Ints, clock_s: Floats, until_s: float) -> tuple[Ints, Floats]:
         """The devices and times of all rechecks before `until_s`, given these new readings."""
-        known = max(len(self._read_s), int(device.max(initial=-1)) + 1)
+        devices, times_s = device[:0], clock_s[:0]
+        if self._every_s < np.inf:
+            devices, times_s = self._regular(device, clock_s, until_s)
+        if len(self._asked):
+            self._asked = self._asked[~np.isin(self._asked, device[clock_s <= self._asked_s])]
+            if self._asked_s < until_s:
+                times_s = np.append(times_s, np.full(len(self._asked), self._asked_s))
+                devices, self._asked = np.append(devices, self._asked), device[:0]
+        return devices, times_s
+
+    def _make_room(self, device: Ints) -> None:
+        known = int(device.max(initial=-1)) + 1
         self._read_s, self._given = grown(self._read_s, known, np.inf), grown(self._given, known, 0)
-        is_waiting = self._read_s + (self._given + 1) * self._every_s < until_s
-        earlier = np.flatnonzero(is_waiting)
+
+    def _regular(self, device: Ints, clock_s: Floats, until_s: float) -> tuple[Ints, Floats]:
+        self._make_room(device)
+        earlier = np.flatnonzero(self._read_s + (self._given + 1) * self._every_s < until_s)
 
         # Each silence runs from a reading to the same device's next, or else to `until_s`.
         devices = np.concatenate([earlier, device])

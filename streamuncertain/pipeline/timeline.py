@@ -23,7 +23,9 @@ LONGEST_BACKLOG_S = 30 * 86_400.0
 FIRST_REAL_DATE_S = 3652 * 86_400.0
 """1980. An earlier time counts from when the device was switched on."""
 _PROOF_OF_PACE_S = 10.0
-_SAME_ARRIVAL_S = 0.02
+_PACED_SPAN_S = 2.5
+_SAME_ARRIVAL_S = 0.25
+_EVEN_STEPS_OF_A_PACE = 3
 
 TIMELINE = [
     # The newest record: its stated time, and its arrival by the pipeline's and the wall clock.
@@ -39,6 +41,9 @@ TIMELINE = [
     ("older_since_s", "f8"),
     ("older_stated_s", "f8"),
     ("older_arrival_s", "f8"),
+    # The stated times on either side of its latest outage, in which a backlog falls.
+    ("outage_from_s", "f8"),
+    ("outage_to_s", "f8"),
     # The latest row given out.
     ("elapsed_s", "f8"),
     ("time_s", "f8"),
@@ -47,14 +52,16 @@ TIMELINE = [
     # The usual step, and how much of a much longer one the lines that follow it may have waited.
     ("pace_s", "f8"),
     ("owed_s", "f8"),
-    ("was_stalled", "?"),
+    ("even_steps", "i8"),
 ]
 """Fields for a device's dtype. Those in `UNSET` start as NaN, and the rest as 0."""
 UNSET = ["stated_s", "lead_s", "older_since_s", "elapsed_s"]
 
 
 @compiled
-def classify(device: Any, stated_s: float, clock_s: float, wall_s: float, is_ordered: bool) -> int:
+def classify(
+    device: Any, stated_s: float, clock_s: float, wall_s: float, is_ordered: bool, is_wired: bool
+) -> int:
     """Say what a record is, and correct the timeline for any fault of the clock that it shows."""
     if np.isnan(device.stated_s):
         return PRESENT
@@ -68,7 +75,8 @@ def classify(device: Any, stated_s: float, clock_s: float, wall_s: float, is_ord
 
     passed_s = wall_s - device.wall_s
     if abs(step_s - waited_s) <= JITTER_S and step_s > 0:
-        device.paced_s += waited_s
+        is_real_time = abs(step_s - waited_s) < 0.4 * waited_s  # And not a log played fast.
+        device.paced_s += waited_s * is_real_time
     elif abs(by_arrival_s - device.former_shift_s) <= JITTER_S < abs(by_arrival_s - device.shift_s):
         device.shift_s = device.former_shift_s
     elif abs(step_s - passed_s) <= JITTER_S < abs(passed_s - waited_s):
@@ -77,7 +85,7 @@ def classify(device: Any, stated_s: float, clock_s: float, wall_s: float, is_ord
         device.paced_s = 0.0
         if _is_leap(device, stated_s, clock_s, wall_s):
             _shift(device, by_arrival_s)
-    elif step_s < -LONGEST_BACKLOG_S or _is_set_back(device, stated_s, clock_s):
+    elif _is_set_back(device, stated_s, clock_s, wall_s, is_wired):
         _shift(device, by_arrival_s)
     else:
         return HISTORY
@@ -92,18 +100,27 @@ def _is_leap(device: Any, stated_s: float, clock_s: float, wall_s: float) -> boo
     if not np.isnan(device.lead_s):
         return bool(stated_s + device.shift_s - clock_s > device.lead_s + JITTER_S)
     is_early = step_s > clock_s - device.arrival_s + LEAP_S
-    return bool(is_early and (stated_s > wall_s + LEAP_S or step_s > LONGEST_BACKLOG_S))
+    # A second record that is suddenly on time may be a clock that has just been set.
+    ahead_s = LEAP_S if device.stated_step_s else -LEAP_S
+    return bool(is_early and (stated_s > wall_s + ahead_s or step_s > LONGEST_BACKLOG_S))
 
 
 @compiled
-def _is_set_back(device: Any, stated_s: float, clock_s: float) -> bool:
-    """Whether older records have kept pace with their arrivals, or outlasted the newest."""
+def _is_set_back(
+    device: Any, stated_s: float, clock_s: float, wall_s: float, is_wired: bool
+) -> bool:
+    """Whether an older record cannot be history, or such records keep pace with their arrivals."""
+    was_in_future = device.stated_s > device.wall_s + LEAP_S and abs(stated_s - wall_s) <= JITTER_S
+    if was_in_future or stated_s < device.stated_s - LONGEST_BACKLOG_S:
+        return True
+    if device.outage_from_s < stated_s < device.outage_to_s:
+        return False
     if np.isnan(device.older_since_s):
         device.older_since_s = clock_s
     else:
         step_s, waited_s = stated_s - device.older_stated_s, clock_s - device.older_arrival_s
-        if step_s > 0 and clock_s - device.older_since_s > device.stale_after_s:
-            return True
+        if is_wired and step_s > 0 and clock_s - device.older_since_s > device.stale_after_s:
+            return True  # It has no store of old records, so is a log that plays fast in a loop.
         if abs(step_s - waited_s) <= 1 + 0.05 * waited_s:
             return bool(max(step_s, waited_s) >= _PROOF_OF_PACE_S)
     device.older_stated_s, device.older_arrival_s = stated_s, clock_s
@@ -123,20 +140,26 @@ def place_record(
     """Move the timeline on to a record of the present."""
     elapsed_s = stated_s + device.shift_s
     unwatched_s = (wall_s - device.wall_s) - (clock_s - device.arrival_s)
+    before_s = device.elapsed_s
     _move_to(device, elapsed_s)
     if unwatched_s > JITTER_S:  # No timer counts that time, but the world has moved on.
         device.step_s += unwatched_s
+    is_second = device.stated_step_s == 0 and device.shift_s < 0
+    if is_second and stated_s - device.stated_s > device.step_s:
+        device.step_s = stated_s - device.stated_s  # Its first may have been a late one.
+    if min(stated_s - device.stated_s, clock_s - device.arrival_s) > device.stale_after_s:
+        device.outage_from_s, device.outage_to_s = device.stated_s, stated_s
     if not is_ordered:
-        _spread_buffered(device)
+        _spread_buffered(device, stated_s - device.stated_s)
 
     # An event shows the stated time, unless the arrival shows that to be the wrong one.
-    expected_s = device.time_s + device.step_s
+    expected_s = device.time_s + (elapsed_s - before_s) + unwatched_s
     is_wrong = device.shift_s != 0 and abs(expected_s - wall_s) + LEAP_S < abs(stated_s - wall_s)
     device.time_s = stated_s
     if not is_ordered and (is_wrong or stated_s < FIRST_REAL_DATE_S):
         device.time_s = expected_s if is_wrong else wall_s
 
-    if device.paced_s >= _PROOF_OF_PACE_S and not elapsed_s - clock_s <= device.lead_s:
+    if device.paced_s >= _PACED_SPAN_S and not elapsed_s - clock_s <= device.lead_s:
         device.lead_s = elapsed_s - clock_s
     device.stated_step_s = stated_s - device.stated_s if stated_s > device.stated_s else 0.0
     if stated_s != device.stated_s:
@@ -153,26 +176,27 @@ def place_by_arrival(device: Any, clock_s: float) -> None:
 
 @compiled
 def _move_to(device: Any, elapsed_s: float) -> None:
+    """A late record may lie before rows that were placed by their arrival, and keeps its place."""
     if np.isnan(device.elapsed_s):
         device.elapsed_s, device.step_s = elapsed_s, np.inf
-    elif elapsed_s > device.elapsed_s:
-        device.elapsed_s, device.step_s, device.ties = elapsed_s, elapsed_s - device.elapsed_s, 0
+    elif elapsed_s != device.elapsed_s:
+        device.step_s = max(elapsed_s - device.elapsed_s, 0.0)
+        device.elapsed_s, device.ties = elapsed_s, 0
     else:
         device.step_s = 0.0
         device.ties += 1
 
 
 @compiled
-def _spread_buffered(device: Any) -> None:
-    """Lines that waited out a stall arrive together. They get their usual spacing back."""
-    if device.step_s >= _SAME_ARRIVAL_S:
-        is_stall = 2 * device.pace_s < device.step_s < np.inf and device.pace_s > 0
-        device.owed_s = device.step_s - device.pace_s if is_stall else 0.0
-        if not is_stall:
-            device.pace_s = device.step_s if device.step_s < np.inf else 0.0
-        elif device.was_stalled:
-            device.pace_s *= 2  # It has slowed down.
-        device.was_stalled = is_stall
-    elif device.owed_s > 0:
-        device.step_s = min(device.pace_s, device.owed_s)
-        device.owed_s -= device.step_s
+def _spread_buffered(device: Any, step_s: float) -> None:
+    """Lines of a regular device that waited out a stall get their usual spacing back."""
+    is_regular = device.even_steps >= _EVEN_STEPS_OF_A_PACE
+    if step_s < min(_SAME_ARRIVAL_S, device.pace_s / 4):
+        device.step_s = max(device.step_s, min(device.pace_s, device.owed_s))
+        device.owed_s = max(device.owed_s - device.pace_s, 0.0)
+    elif is_regular and step_s > 2 * device.pace_s and not device.owed_s:
+        device.owed_s = step_s - device.pace_s
+    elif step_s > 0:
+        is_even = abs(step_s - device.pace_s) < 0.3 * device.pace_s
+        device.even_steps = device.even_steps + 1 if is_even else 0
+        device.pace_s, device.owed_s = step_s, 0.0

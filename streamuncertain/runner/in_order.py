@@ -1,5 +1,6 @@
 """Gives one log's readings in time order, with no more of it in memory than its disorder needs."""
 
+import logging
 import pickle
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -13,21 +14,24 @@ from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Readings
 from streamuncertain.pipeline.rows import by_arrival, select
-from streamuncertain.runner.ordering import log_clock
+from streamuncertain.runner.ordering import copies, is_suspect, log_clock, rein_in
+from streamuncertain.times import iso_time
 
 LOOK_AHEAD_ROWS = 20_000
 """How far ahead a log of one device is read, in case something later belongs earlier."""
 _ROWS_AT_A_TIME = 4096
 _MOST_BYTES_UNSPOOLED = 32 << 20
 
+log = logging.getLogger("streamuncertain")
 
-def in_order(log: Iterable[Readings], rejected: Counter[str]) -> Iterator[Readings]:
+
+def in_order(batches: Iterable[Readings], rejected: Counter[str]) -> Iterator[Readings]:
     """Each reading's `arrival_s` is then the pipeline's clock. What precedes a break is given."""
     broken: list[InputError] = []
 
     def unbroken() -> Iterator[Readings]:
         try:
-            yield from map(_with_arrivals, filter(None, log))
+            yield from map(_with_arrivals, filter(None, batches))
         except InputError as error:
             broken.append(error)
 
@@ -51,7 +55,7 @@ def _streamed(pieces: Iterator[Readings], rejected: Counter[str]) -> Iterator[Re
     shift_s, latest_s, covered_s = 0.0, -np.inf, -np.inf
     for piece in pieces:
         held.append(piece := replace(piece, arrival_s=piece.arrival_s + shift_s))
-        if (np.diff(piece.arrival_s, prepend=latest_s) < 0).any():
+        if is_suspect(np.diff(piece.arrival_s, prepend=latest_s)).any():
             is_tidy, tidy_rows = False, 0
         else:
             tidy_rows += len(piece)
@@ -88,9 +92,11 @@ def _sorted(
         cuts = np.cumsum([len(each) for each in times_s])[:-1]
         clock_s = np.concatenate(times_s)
         del times_s, numbers
-        _correct(clock_s, np.concatenate(devices), covered_s)
-        if wrong := int(np.isnan(clock_s).sum()):
-            rejected["out of time order"] += wrong
+        if is_suspect(np.diff(clock_s, prepend=covered_s)).any():
+            spool.seek(0)
+            content = np.concatenate([_digests(pickle.load(spool)) for _ in devices])
+            _correct(clock_s, np.concatenate(devices), content, covered_s)
+            rejected += {"repeated or out of time order": int(np.isnan(clock_s).sum())}
 
         spool.seek(0)
         clocks_s = np.split(clock_s, cuts)
@@ -108,16 +114,30 @@ def _sorted(
             yield from _release(waiting, horizon_s)
 
 
-def _correct(clock_s: Floats, device: Ints, covered_s: float) -> None:
+def _digests(piece: Readings) -> Ints:
+    """A number for each row that is the same for rows with the same values."""
+    digest = np.zeros(len(piece), np.int64)
+    for name in sorted(piece.columns):
+        values = np.nan_to_num(piece.columns[name], nan=0.0).astype(float)
+        digest = np.where(values == 0, digest, digest * 1_000_003 + values.view(np.int64))
+    return digest
+
+
+def _correct(clock_s: Floats, device: Ints, content: Ints, covered_s: float) -> None:
     """In place, for each device whose rows do not run forwards."""
-    if (np.diff(clock_s, prepend=covered_s) >= 0).all():
-        return
+    if device.max() > 1:
+        rein_in(clock_s)
     order = np.argsort(device, kind="stable")
-    device = device[order]
-    goes_back = (np.diff(clock_s[order]) < 0) & (np.diff(device) == 0)
+    device, has_warned = device[order], False
+    goes_back = is_suspect(np.diff(clock_s[order])) & (np.diff(device) == 0)
     for number in np.unique(device[1:][goes_back] if covered_s == -np.inf else device):
         rows = order[device.searchsorted(number) : device.searchsorted(number, side="right")]
-        clock_s[rows] = log_clock(clock_s[rows], covered_s)
+        is_copy = copies(clock_s[rows], content[rows])
+        clock_s[rows[is_copy]], rows = np.nan, rows[~is_copy]
+        times_s, clock_s[rows] = clock_s[rows], log_clock(clock_s[rows], covered_s)
+        if not has_warned and (has_warned := (is_moved := clock_s[rows] > times_s).any()):
+            text = "A log's clock goes back, to %s. Its rows are judged in the file's order."
+            log.warning(text, iso_time(times_s[is_moved][0]))
 
 
 def _release(waiting: list[Readings], horizon_s: float) -> Iterator[Readings]:

@@ -137,11 +137,15 @@ class _ReadyStep:
         self._states, self._latest = np.zeros(1, trend.STATE), Latest()
 
     def saved(self, device: int) -> Mapping[str, Any]:
-        return saved_rows(self._states, [device])[0]
+        [latest] = saved_rows(self._latest.of(device), [0])
+        return saved_rows(self._states, [device])[0] | {"latest": latest}
 
     def restore(self, device: int, saved: Mapping[str, Any]) -> None:
         self._states = grown(self._states, device + 1, np.zeros((), trend.STATE))
         restore_row(self._states[device], saved)
+        latest = np.zeros(1, trend.MIXTURE)
+        restore_row(latest[0], saved["latest"])
+        self._latest.put(device, latest)
 
     def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
         self._states = grown(self._states, len(records.devices), np.zeros((), trend.STATE))

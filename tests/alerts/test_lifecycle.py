@@ -132,9 +132,9 @@ def test_a_missing_field_is_unknown_whether_firing_or_not(tmp_path, before, star
     assert events == [*start, (280, "warm.unknown", "firing")]  # It stood for ten intervals.
 
 
-def test_a_pending_timer_survives_an_outage_but_only_fresh_evidence_fires_it(tmp_path):
-    events = story(probe(tmp_path, "for: 5 min"), log(tmp_path, (0, 30, -9), (600, 610, -9)))
-    assert [event for event in events if event[1] == "warm"] == [(600, "warm", "firing")]
+def test_a_pending_timer_survives_an_outage_and_counts_only_while_a_reading_stood(tmp_path):
+    events = story(probe(tmp_path, "for: 5 min"), log(tmp_path, (0, 50, -9), (600, 900, -9)))
+    assert [event for event in events if event[1] == "warm"] == [(750, "warm", "firing")]
 
 
 def test_a_probe_too_coarse_to_be_sure_does_not_go_unreported(tmp_path):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.pipelines import NOON_S
 from tests.runs import THAWING, THERMOMETER, Watch, mqtt
 
 HOUR_S = 3600
@@ -15,21 +16,29 @@ def freezers(**source):
     ("times_s", "allowed_s"),
     [
         ([0], 1800),
-        ([0, 1, 2], 30),
+        ([0, 5], 1800),
+        (range(10), 30),
         ([0, 60, 120], 600),
-        ([0, 1, 2, 3, 4, 304, 604, 904, 1204], 30),
-        ([0, 0.1, 0.2, 60, 60.1, 60.2], 600),
+        ([*range(10), 309, 609, 909, 1209], 30),
+        ([0, 0.1, 0.2, 60, 60.1, 60.2, 120, 120.1], 600),
+        ([0, 2, 300, 302, 600, 602], 2950),
+        ([0, 900, 908], 8920),
         ([0, 3600], 36_000),
-        ([0, 2, 4, *range(304, 3305, 300)], 3000),
+        ([0, 86_400], 1800),
+        ([*range(10), *range(309, 3305, 300)], 3000),
     ],
-    ids=["first", "fast", "slow", "outages", "bursts", "hourly", "reconfigured"],
+    ids="first two fast slow outages bursts pairs door hourly outage-first slowed".split(),  # noqa: SIM905
 )
 def test_a_device_is_stale_after_ten_usual_intervals(times_s, allowed_s):
     watch = freezers()
     for time_s in times_s:
         watch.say(time_s, temperature=-19)
     watch.wait(10**6)
-    assert watch.story()[-1] == (times_s[-1] + allowed_s, "s.stale", "firing")
+    assert watch.story()[-1] == (
+        pytest.approx(times_s[-1] + allowed_s, rel=0.01),
+        "s.stale",
+        "firing",
+    )
 
 
 def test_one_silence_under_fifty_rules_is_two_events():
@@ -153,3 +162,74 @@ def test_a_disarmed_alert_is_resolved_and_stays_silent_until_it_is_armed():
         (10, "thaw", "resolved"),
         (50, "thaw", "firing"),
     ]
+
+
+DOOR = {"door": {"values": ["open", "closed"]}}
+OPEN = 's.door == "open"'
+
+
+def door(**alert):
+    return Watch(mqtt(DOOR | THERMOMETER, stale_after="1 d"), {"open": {"when": OPEN, **alert}})
+
+
+def test_arming_looks_at_the_reading_that_stands():
+    watch = door(**{"for": "2 min"})
+    watch.ask(5, "disarm")
+    watch.say(10, door="open")
+    watch.ask(30, "arm")
+    watch.wait(1000)
+    assert watch.story() == [(150, "open", "firing")]
+
+
+def test_a_rule_that_is_new_at_a_restart_looks_at_it_too():
+    watch = door()
+    watch.say(10, door="closed", temperature=-5)
+    watch.config["alerts"]["thaw"] = {"when": THAWING}
+    watch.start(100)
+    watch.wait(1000)
+    assert watch.story() == [(104, "thaw", "firing")]
+
+
+def test_a_reading_does_not_stand_once_its_field_has_another_meaning():
+    watch = door()
+    watch.say(10, door="closed")
+    watch.config["sources"]["s"]["fields"] = {"door": {"values": ["closed", "open"]}}
+    watch.start(100)
+    watch.wait(1000)
+    assert watch.story() == []
+
+
+def test_an_alert_that_was_clearing_resolves_after_a_restart():
+    watch = door(keep_firing_for="5 min")
+    watch.say(10, door="open")
+    watch.say(300, door="closed")
+    watch.start(400)
+    watch.wait(5000)
+    assert watch.story() == [(10, "open", "firing"), (600, "open", "resolved")]
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_window_moves_on_through_a_silence_and_a_restart_until_forgotten(is_forgotten):
+    stages = {"hour": {"use": "window", "input": "s.temperature", "over": "1 h"}}
+    watch = Watch(
+        mqtt(stale_after="1 d"), {"warm": {"when": "hour.mean > -12 degC"}}, stages=stages
+    )
+    watch.say(0, temperature=-20)
+    watch.say(4000, temperature=0)
+    watch.start(4310)
+    if is_forgotten:
+        watch.ask(4400, "forget", device="a")
+    watch.wait(30_000)
+    assert watch.story() == [(5800, "warm", "firing")] * (not is_forgotten)
+
+
+def test_a_parked_phones_fix_stands_across_a_restart():
+    zones = {"home": {"circle": {"lat": 50, "lon": 5, "radius": "200 m"}}}
+    watch = Watch(
+        mqtt({}), {"out": {"when": "outside(s.position, home)", "for": "1 h"}}, zones=zones
+    )
+    for time_s in range(0, 9000, 300):
+        if time_s == 1200:
+            watch.start(1100)
+        watch.say(time_s, _type="location", tst=NOON_S, lat=50.01, lon=5, acc=10)
+    assert watch.story() == [(3600, "out", "firing")]

@@ -228,3 +228,39 @@ def test_what_holds_for_long_enough_is_told_and_nothing_is_told_sooner(story):
             assert told or any(
                 each.state["phase"] >= 2 for each in watch.state.values() if each.part == "alert"
             )
+
+
+@pytest.mark.parametrize(("apart_s", "sent_every_s"), [(10, 1), (10, 10)])
+def test_a_backlog_that_drains_slowly_is_still_history(apart_s, sent_every_s):
+    watch = Watch(mqtt({}), {"left": {"when": "outside(s.position, home)"}}, zones=HOME)
+    for time_s in (*range(0, 600, 10), 4000, 4001):
+        watch.say(time_s, tst=NOON_S + time_s, **AWAY if time_s > 600 else AT_HOME)
+    for number in range(1, 200):
+        watch.say(4001 + number * sent_every_s, tst=NOON_S + 600 + number * apart_s, **AT_HOME)
+    assert [state for _, _, state in watch.story("left")] == ["firing"]
+
+
+def test_a_backlog_in_order_keeps_its_own_times_though_a_window_was_rechecked():
+    stages = {"w": {"use": "window", "input": "s.temperature", "over": "10 min"}}
+    source = mqtt(time_key="t", stale_after="1 h")
+    watch = Watch(source, {"thaw": {"when": THAWING, "for": "5 min"}}, stages=stages)
+    for time_s in range(0, 1801, 60):
+        arrival_s = time_s if time_s <= 600 else 1800 + time_s / 1e4
+        watch.say(arrival_s, t=NOON_S + time_s, temperature=0 if 720 <= time_s <= 1320 else -20)
+    assert watch.story() == [(1020, "thaw", "firing"), (1380, "thaw", "resolved")]
+
+
+@pytest.mark.parametrize("wrong_records", [1, 2, 30])
+def test_a_clock_that_is_set_soon_after_booting_shortens_no_timer(wrong_records):
+    watch = freezer({"time_key": "t"}, **{"for": "5 min"})
+    for number in range(99):
+        stated_s = NOON_S + 3 * number - 3600 * (number < wrong_records)
+        watch.say(3 * number, t=stated_s, temperature=-5)
+    assert watch.story() == []
+
+
+def test_a_first_stamp_from_the_future_does_not_make_the_next_history():
+    watch = freezer({"time_key": "t"})
+    watch.say(0, t=NOON_S + 86_400, temperature=-19)
+    watch.say(600, t=NOON_S + 600, temperature=-5)
+    assert watch.story() == [(600, "thaw", "firing")]

@@ -14,11 +14,17 @@ from streamuncertain.runner.in_order import in_order
 YEAR = 3e7
 
 
-def settle(times, size=4096, devices=None):
+def settle(times, size=4096, devices=None, values=None):
     """The (own time, clock) of each row that is used, and the number dropped."""
     times, rejected = np.array(times, float), Counter()
+    values = np.arange(len(times)) + 1.0 if values is None else np.array(values, float)
     pieces = [
-        Readings(part, part * np.nan, {}, devices and devices[start : start + size])
+        Readings(
+            part,
+            part * np.nan,
+            {"x": values[start : start + size]},
+            devices and devices[start : start + size],
+        )
         for start in range(0, len(times), size)
         if len(part := times[start : start + size])
     ]
@@ -41,6 +47,9 @@ def settle(times, size=4096, devices=None):
         ([5, 4, 3, 2, 1], [1, 2, 3, 4, 5]),
         ([*range(50, 90), *range(40)], [*range(40), *range(50, 90)]),
         ([*range(20), 60, 61, *range(20, 60), 62], list(range(63))),
+        ([-9 * YEAR, *range(8), 9 * YEAR], list(range(8))),
+        ([*range(50), *range(7250, 7290), *range(90, 150)], [*range(50), *range(90, 150)]),
+        ([*range(50), *range(900, 940), *range(50, 99)], [*range(99), *range(900, 940)]),
         ([7], [7]),
     ],
 )
@@ -54,6 +63,17 @@ def test_late_rows_are_put_in_order_and_wrong_times_cost_only_their_rows(times, 
 def test_a_clock_set_back_loses_nothing_and_keeps_the_files_order(back_to):
     times = [*range(100), *np.arange(back_to, back_to + 50)]
     assert settle(times) == (list(zip(times, [*range(100), *range(99, 149)], strict=True)), 0)
+
+
+def test_exports_that_overlap_count_once():
+    times = [*range(100), *range(60, 200)]
+    assert settle(times, values=times) == ([(time, time) for time in range(200)], 40)
+
+
+def test_one_fast_clock_in_a_fleets_log_does_not_carry_the_log_past_its_end():
+    times = [second + 7200 * (second % 4 == 0) for second in range(400)]
+    used, dropped = settle(times, devices=["abcd"[second % 4] for second in range(400)])
+    assert (dropped, used[-1][1]) == (0, 399)
 
 
 def test_a_long_log_is_put_right_piece_by_piece(monkeypatch):

@@ -83,11 +83,11 @@ def test_adding_a_rule_changes_no_other_rules_events(tmp_path):
 
 def test_a_rule_over_two_sources_uses_the_latest_fresh_record_of_the_other(tmp_path):
     a = sensor_log(tmp_path, "a", [(t, 20 if t < 100 else 5) for t in range(0, 400, 2)])
-    b = sensor_log(tmp_path, "b", [(1, 20), (3, 20), (5, 10), (7, 10), (301, 10)])
+    b = sensor_log(tmp_path, "b", [(1, 20), (3, 20), (5, 10), (7, 10), (9, 10), (301, 10)])
     events = story(plan_of(tmp_path, PAIR), a, b)
     assert [event for event in events if not event[1].startswith("named")] == [
         (5, "apart", "firing"),
-        (37, "b.stale", "firing"),
+        (39, "b.stale", "firing"),
         (301, "b.stale", "resolved"),
         (301, "apart", "resolved"),
         (331, "b.stale", "firing"),
