@@ -95,7 +95,8 @@ def classify(
 @compiled
 def _is_leap(device: Any, stated_s: float, clock_s: float, wall_s: float) -> bool:
     step_s = stated_s - device.stated_s
-    if step_s <= min(device.stated_step_s + 0.5, LEAP_S):
+    is_hurried = clock_s - device.arrival_s < JITTER_S
+    if is_hurried and step_s <= min(device.stated_step_s + 0.5, LEAP_S):
         return False  # Its usual step, though it came early: a burst, or a log played fast.
     if not np.isnan(device.lead_s):
         return bool(stated_s + device.shift_s - clock_s > device.lead_s + JITTER_S)

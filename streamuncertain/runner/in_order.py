@@ -135,7 +135,8 @@ def _correct(clock_s: Floats, device: Ints, content: Ints, covered_s: float) -> 
         is_copy = copies(clock_s[rows], content[rows])
         clock_s[rows[is_copy]], rows = np.nan, rows[~is_copy]
         times_s, clock_s[rows] = clock_s[rows], log_clock(clock_s[rows], covered_s)
-        if not has_warned and (has_warned := (is_moved := clock_s[rows] > times_s).any()):
+        if not has_warned and (is_moved := clock_s[rows] > times_s).any():
+            has_warned = True
             text = "A log's clock goes back, to %s. Its rows are judged in the file's order."
             log.warning(text, iso_time(times_s[is_moved][0]))
 

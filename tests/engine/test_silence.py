@@ -160,7 +160,7 @@ def test_a_disarmed_alert_is_resolved_and_stays_silent_until_it_is_armed():
     assert watch.story() == [
         (0, "thaw", "firing"),
         (10, "thaw", "resolved"),
-        (50, "thaw", "firing"),
+        (40, "thaw", "firing"),
     ]
 
 
