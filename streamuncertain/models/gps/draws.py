@@ -28,7 +28,7 @@ def position(estimates: Any, key: Callable[[str], Key]) -> Position:
     reach_m = REACH_SIGMAS * widest_m
 
     if (estimates["doubt"] > 0).any():
-        is_other = uniform(key=key("jump")) < estimates["doubt"]
+        is_other = uniform(key=key("jump")) < np.nan_to_num(estimates["doubt"])  # Or no fix.
         other_m = estimates["other_end_m"]
         east_m, north_m = east_m + is_other * other_m.real, north_m + is_other * other_m.imag
         reach_m += np.abs(other_m)
