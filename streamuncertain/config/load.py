@@ -1,7 +1,7 @@
 """Reads a config and checks all of it, so that every mistake is reported at once."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,8 @@ from streamuncertain.pipeline.join import Stream
 from streamuncertain.pipeline.parameters import Parameter
 from streamuncertain.pipeline.stage import Scope, Stage
 from streamuncertain.pipeline.values import Condition, Kinds, Number
-from streamuncertain.rules import Expression, compile_expression
-from streamuncertain.rules.syntax import parse
+from streamuncertain.rules import Expression, compile_expression, streams_in
+from streamuncertain.rules.syntax import ForecastName, parse
 from streamuncertain.settings import Settings, TimeZone, check_name, find_plugin
 
 SECTIONS = ("sources", "stages", "zones", "alerts", "sinks")
@@ -145,7 +145,8 @@ class _Loader:
                     self._document.complain_unset(keys, variable)
 
     def _add_stream(self, name: str, stream: Stream) -> None:
-        self._streams[check_name(name)], self._kinds[name] = stream, stream.kinds
+        name = name if ForecastName.of(name) else check_name(name)
+        self._streams[name], self._kinds[name] = stream, stream.kinds
 
     def _load_source(self, name: str, data: Any) -> None:
         if driver := validate_plugin(self._document, Driver, "driver", data, "sources", name):
@@ -165,6 +166,8 @@ class _Loader:
                 self._document.complain(("stages", name), "is also a source's name.", "Rename one.")
             elif stage := validate_plugin(self._document, Stage, "use", data, "stages", name):
                 waiting[name] = stage
+        for stage in list(waiting.values()):
+            waiting |= self._forecasts(stage.inputs())
         while ready := [n for n, stage in waiting.items() if not waiting.keys() & stage.inputs()]:
             for name in ready:
                 with checking(self._document, "stages", name):
@@ -175,6 +178,17 @@ class _Loader:
         elif waiting:
             cause = f"the stages {', '.join(waiting)} wait on each other in a circle."
             self._document.complain(("stages", min(waiting)), cause, "Data must flow one way.")
+
+    def _forecasts(self, streams: Iterable[str]) -> dict[str, Stage]:
+        """The stages that `ahead` needs among these streams, unless they are there already."""
+        stages: dict[str, Stage] = {}
+        for name in streams:
+            if (forecast := ForecastName.of(name)) and name not in self._declared:
+                from streamuncertain.stages.forecast import Forecast
+
+                stages[name] = Forecast(input=forecast.variable, horizon_s=forecast.horizon_s)
+        self._declared += stages
+        return stages
 
     def _load_stage(self, name: str, stage: Stage) -> None:
         if not stage.inputs():
@@ -189,7 +203,7 @@ class _Loader:
                 raise InputError(cause, "Give the boat a source of her own.")
             self._add_stream(name, Stream.over(inputs, stage.variables(self._scope)))
             self._stages[name] = stage
-            self._grounds.note("stages", name, self._sections["stages"][name], stage)
+            self._grounds.note("stages", name, self._sections["stages"].get(name, name), stage)
 
     def _load_rule(self, name: str, data: Any) -> Rule | None:
         document, keys = self._document, ("alerts", name)
@@ -231,6 +245,8 @@ class _Loader:
         return None
 
     def _condition(self, text: str) -> Expression | None:
+        for name, stage in self._forecasts(streams_in(text)).items():
+            self._load_stage(name, stage)
         named = {node.word.partition(".")[0] for node in parse(text).walk() if node.form == "name"}
         for name in named - self._streams.keys() - self._zones.keys():
             if name in self._declared or name in self._sections["zones"]:

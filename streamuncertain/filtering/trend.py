@@ -23,15 +23,17 @@ SWITCH = 0.001  # The chance, at each reading, of a regime drawn afresh.
 FIXED = -1.0
 OUTAGE_STEPS = 20
 LEVEL, TREND = 0, 1
+_EVEN_ODDS_SIGMAS = 3.0  # A trend this many standard deviations from 0 is as likely real as not.
 
 MIXTURE = np.dtype(
     [
         ("weights", "f8", REGIMES),
         ("means", "f8", (REGIMES, 2)),
         ("covariances", "f8", (REGIMES, 2, 2)),
+        ("intensities", "f8", (REGIMES, 2)),
     ]
 )
-"""A Gaussian over (level, trend) for each regime."""
+"""A Gaussian over (level, trend) for each regime, and the variance that each gains in a second."""
 
 STATE = np.dtype(
     [*MIXTURE.descr, ("pooled_mean", float, 2), ("pooled_covariance", float, (2, 2))]
@@ -59,8 +61,30 @@ def follow(
     """
     results = np.full(len(values), np.nan, MIXTURE)
     model = level_intensity, trend_intensity, period
+    states[device[np.isinf(step_s)]] = np.zeros(
+        (), STATE
+    )  # A new device may take an old one's row.
     _follow(states, (device, step_s, values, noise), model, results)
     return results
+
+
+def projected(mixtures: NDArray[np.void], horizon_s: float) -> tuple[Floats, Floats]:
+    """The mean of the level so much later, and the variance that this adds, in each regime.
+
+    A trend that noise could explain is carried forward as spread and not as movement. Otherwise
+    the jitter of a still tank, drawn out over hours, would now and then seem to empty it.
+    """
+    weights, covariances = mixtures["weights"], mixtures["covariances"]
+    level, trend = mixtures["means"][..., LEVEL], np.nan_to_num(mixtures["means"][..., TREND])
+    trend_variance, gained = covariances[..., TREND, TREND], mixtures["intensities"]
+    significance = (weights * trend**2 / (trend_variance + 1e-300)).sum(axis=1, keepdims=True)
+    is_real = 1 / (1 + np.exp((_EVEN_ODDS_SIGMAS**2 - significance) / 2))
+    variance = (
+        horizon_s * (2 * covariances[..., LEVEL, TREND] + gained[..., LEVEL])
+        + horizon_s**2 * (trend_variance + (1 - is_real) * trend**2)
+        + horizon_s**3 * gained[..., TREND] / 3
+    )
+    return level + is_real * trend * horizon_s, np.maximum(variance, 1e-300)
 
 
 @compiled
@@ -105,6 +129,7 @@ def _follow(states: Any, readings: Any, model: tuple[float, float, float], resul
             _mix(mean, covariance, state.pooled_mean, state.pooled_covariance, entered / weight)
             level = _intensity(level_intensity, unit * ratio / usual_s)
             trend = _intensity(trend_intensity, unit * ratio * min(ratio, 1) / usual_s**3)
+            state.intensities[regime, LEVEL], state.intensities[regime, TREND] = level, trend
             kalman.coast(mean, covariance, LEVEL, TREND, elapsed_s, trend)
             covariance[LEVEL, LEVEL] += level * elapsed_s
             innovation, predicted = kalman.innovate(mean, covariance, h, value, cross)
@@ -198,6 +223,7 @@ def _report(state: Any, result: Any) -> None:
         result.weights[regime] = state.weights[regime]
         for i in range(2):
             result.means[regime, i] = state.means[regime, i]
+            result.intensities[regime, i] = state.intensities[regime, i]
             for j in range(2):
                 result.covariances[regime, i, j] = state.covariances[regime, i, j]
         if state.readings == 1:

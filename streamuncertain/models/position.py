@@ -1,18 +1,19 @@
 """An uncertain place on the Earth, and the velocity there."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from streamuncertain.core import Uncertain, apply, certain, where
+from streamuncertain.core import Key, Uncertain, apply, certain, gamma, normal, where
 from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.models.earth import Ball, Ground, lon_lat
 from streamuncertain.models.round_error import RoundError
 
 VELOCITY_DF = 4.0
 """The degrees of freedom of a speed's Student-t."""
+_FORECAST_DF = 4.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class _Rows:
         return type(self)(*(_either(use, own, theirs) for own, theirs in pairs))
 
     def _parts(self) -> list[Any]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [getattr(self, part.name) for part in fields(self)]
 
 
 def _either(use: Bools, own: Any, theirs: Any) -> Any:
@@ -89,6 +90,12 @@ class Position(_Rows):
     reach_m: Floats
     velocity: Velocity | None = None
     """None for a place that is not being followed, such as one that was typed in."""
+    foresight_r50_m: Floats = field(default_factory=lambda: np.zeros(0))
+    """Of a forecast: the part of `r50_m` that looking ahead adds. It is otherwise 0."""
+
+    def __post_init__(self) -> None:
+        if not len(self.foresight_r50_m):
+            object.__setattr__(self, "foresight_r50_m", np.zeros(len(self.lat)))
 
     @classmethod
     def exactly(cls, lat: Floats, lon: Floats) -> "Position":
@@ -99,6 +106,11 @@ class Position(_Rows):
     @cached_property
     def ground(self) -> Ground:
         return Ground.at(self.lat, self.lon)
+
+    @cached_property
+    def fix_r50_m(self) -> Floats:
+        """How poor the fix is. A wide forecast from a good fix is no fault of the receiver's."""
+        return np.sqrt(np.maximum(self.r50_m**2 - self.foresight_r50_m**2, 0.0))
 
     @cached_property
     def bounds(self) -> Ball:
@@ -114,20 +126,28 @@ class Position(_Rows):
         """The same place, once a prior has revised the speed."""
         return replace(self, velocity=self.velocity and replace(self.velocity, speed=speed))
 
-    def ahead(self, duration_s: float | Floats) -> "Position":
-        """Where it will be if it holds its velocity. Missing where that is unknown."""
+    def ahead(self, duration_s: float, r95_m: Floats, key: Key) -> "Position":
+        """Where it will be if it holds its velocity; missing where that is unknown.
+
+        Turning and changing speed add an error, which `r95_m` holds 95% of and `key` names.
+        """
         velocity = self.velocity or Velocity.unknown(len(self.lat))
         east, north = self.ground.steps()
         turn = (east * velocity.mean_east_mps + north * velocity.mean_north_mps) * duration_s
         lon, lat = lon_lat(self.ground.up + turn).T
-        spread = RoundError(velocity.sigma_mps * np.abs(duration_s), np.array(VELOCITY_DF))
+        df = np.array(_FORECAST_DF)
+        added = RoundError(r95_m / RoundError(np.ones(1), df).radius_m(0.95), df)
+        precision = gamma(df / 2, 2 / df, key=replace(key, name=f"{key.name}.precision"))
+        sigma_m = added.scale_m / apply(np.sqrt, precision)
+        east_m, north_m = (normal(key=replace(key, name=f"{key.name}.{axis}")) for axis in "EN")
         return Position(
             lat,
             lon,
-            self.east_m + (velocity.east_mps - velocity.mean_east_mps) * duration_s,
-            self.north_m + (velocity.north_mps - velocity.mean_north_mps) * duration_s,
-            np.hypot(self.r50_m, spread.radius_m(0.5)),
-            np.hypot(self.r95_m, spread.radius_m(0.95)),
-            self.reach_m + spread.reach_m,
+            self.east_m + east_m * sigma_m,
+            self.north_m + north_m * sigma_m,
+            np.hypot(self.r50_m, added.radius_m(0.5)),
+            np.hypot(self.r95_m, r95_m),
+            self.reach_m + added.reach_m,
             velocity,
+            added.radius_m(0.5),
         )

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PlainValidator, ValidationInfo, WithJsonSchema
 
 from streamuncertain import units
-from streamuncertain.core import PerRow, apply, categorical, normal
+from streamuncertain.core import PerRow, Uncertain, apply, categorical, normal
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.filtering import trend
@@ -119,10 +119,12 @@ class Filter(Stage):
             least = given.difference**2 / self.over if given else 0.0
             return least if setting in allowed else trend.FIXED
 
-        return _ReadyStep(name, number, rate_name, intensity("drift"), intensity("trend_drift"))
+        return ReadyStep(name, number, rate_name, intensity("drift"), intensity("trend_drift"))
 
 
-class _ReadyStep:
+class ReadyStep:
+    """Runs a ready model for each device."""
+
     def __init__(
         self,
         name: str,
@@ -147,7 +149,10 @@ class _ReadyStep:
         restore_row(latest[0], saved["latest"])
         self._latest.put(device, latest)
 
-    def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
+    def follow(
+        self, records: Records, batches: Mapping[str, Batch]
+    ) -> tuple[Any, Uncertain, Uncertain]:
+        """Each row's mixture, the regime drawn from it, and the error that no filter removes."""
         self._states = grown(self._states, len(records.devices), np.zeros((), trend.STATE))
         batch = batches[self._number.stream]
         readings, is_new = self._number.budget(batch), self._number.is_new(batch)
@@ -163,11 +168,15 @@ class _ReadyStep:
         regime = categorical(
             np.nan_to_num(regimes["weights"], nan=1), key=records.key(f"{self._name}.regime")
         )
-        first, second = (normal(0, 1, key=records.key(f"{self._name}.{k}")) for k in "12")
         # What may last from reading to reading is put back whole: no filter can remove it.
         lasting = shared_bias(readings.bias, records.device_key(str(self._number)))
         if readings.drift.any():
             lasting += normal(0, readings.drift, key=records.key(f"{self._name}.drift"))
+        return regimes, regime, lasting
+
+    def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
+        regimes, regime, lasting = self.follow(records, batches)
+        first, second = (normal(0, 1, key=records.key(f"{self._name}.{k}")) for k in "12")
         table = PerRow(regimes)
         values: dict[str, Value] = {
             "level": apply(_level, table, regime, first, name="filtered level") + lasting
@@ -177,18 +186,18 @@ class _ReadyStep:
         return values
 
 
-def _part(values: Floats, regime: Floats) -> Floats:
+def of_regime(values: Floats, regime: Floats) -> Floats:
     return np.take_along_axis(values, regime.astype(np.intp), axis=1)
 
 
 def _level(regimes: Any, regime: Floats, first: Floats) -> Floats:
     mean, variance = regimes["means"][..., LEVEL], regimes["covariances"][..., LEVEL, LEVEL]
-    return _part(mean, regime) + _part(np.sqrt(variance), regime) * first
+    return of_regime(mean, regime) + of_regime(np.sqrt(variance), regime) * first
 
 
 def _rate(regimes: Any, regime: Floats, first: Floats, second: Floats) -> Floats:
     covariances = regimes["covariances"]
     shared = covariances[..., LEVEL, TREND] / np.sqrt(covariances[..., LEVEL, LEVEL])
     own = np.sqrt(np.maximum(covariances[..., TREND, TREND] - shared**2, 0))
-    mean = _part(regimes["means"][..., TREND], regime)
-    return mean + _part(shared, regime) * first + _part(own, regime) * second
+    mean = of_regime(regimes["means"][..., TREND], regime)
+    return mean + of_regime(shared, regime) * first + of_regime(own, regime) * second

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from streamuncertain.core import Key
 from streamuncertain.models.position import Position
 from streamuncertain.models.round_error import RoundError
 from tests import fixes
@@ -35,7 +36,9 @@ def test_the_velocity_is_drawn_with_the_speed_and_course(driving_east):
 
 
 def test_a_forecast_moves_on_and_its_draws_fill_its_radii(driving_east):
-    later = driving_east["position"][np.array([59])].ahead(120.0)
+    later = driving_east["position"][np.array([59])].ahead(
+        120.0, np.array([50.0]), Key("later", np.zeros(1, np.uint64))
+    )
     assert fixes.miss_m(later, [590 + 1200]) < 10
     off_m = np.hypot(later.east_m, later.north_m).sample(20_000, seed=0)
     assert np.mean(off_m < later.r50_m) == pytest.approx(0.5, abs=0.07)
@@ -45,4 +48,4 @@ def test_a_forecast_moves_on_and_its_draws_fill_its_radii(driving_east):
 def test_rows_without_a_velocity_have_no_forecast(driving_east):
     moving = driving_east["position"][np.array([58, 59])]
     mixed = moving.where(np.array([True, False]), Position.exactly(moving.lat, moving.lon))
-    assert np.isnan(mixed.ahead(10.0).lat).tolist() == [False, True]
+    assert np.isnan(mixed.ahead(10.0, np.ones(2), Key("later")).lat).tolist() == [False, True]

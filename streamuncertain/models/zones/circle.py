@@ -108,7 +108,7 @@ class Circles:
         radius_m, centre_r50_m, centre_r95_m, centre_reach_m = self._radii_m.take(place, axis=1)
         east_m, north_m = position.ground.way_to(self.centres.point_m.take(place, axis=1))
         beyond_m = np.sqrt(east_m**2 + north_m**2) - radius_m
-        too_poor = (np.hypot(position.r50_m, centre_r50_m) > radius_m) & (
+        too_poor = (np.hypot(position.fix_r50_m, centre_r50_m) > radius_m) & (
             beyond_m < np.hypot(position.r95_m, centre_r95_m)
         )
         blank = np.where(too_poor | np.isnan(beyond_m), np.nan, 0.0)

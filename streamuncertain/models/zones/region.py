@@ -118,14 +118,16 @@ class Regions:
         r95_m = position.r95_m[row]
         touching = held | (clear_m < r95_m)
         sizes_m = np.where(touching, np.inf, 0.0)
-        if not (wide := touching & (position.r50_m[row] > self.sheets.least_size_m[sheet])).any():
+        if not (
+            wide := touching & (position.fix_r50_m[row] > self.sheets.least_size_m[sheet])
+        ).any():
             return np.zeros(len(position.lat), np.bool_)
         up = position.ground.up[:, row[wide]]
         sizes_m[wide] = self.sheets.largest_within_m(sheet[wide], up, r95_m[wide])
         overlapped_m = np.zeros(len(position.lat))
         # However thin a shape is elsewhere, it is as large here as the room about the fix.
         np.maximum.at(overlapped_m, row, np.fmax(sizes_m, held * clear_m))
-        return (overlapped_m > 0) & (position.r50_m > overlapped_m)
+        return (overlapped_m > 0) & (position.fix_r50_m > overlapped_m)
 
     def _frames(self, position: Position, row: Ints, sheet: Ints) -> Floats:
         """Each fix on its sheet's chart, and the way there of one metre east and one north."""
