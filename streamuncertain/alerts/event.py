@@ -133,6 +133,11 @@ class Event:
         """A test or a heartbeat has no `key` to ask."""
         return self.alert.partition(".")[2] in NOTICES
 
+    @property
+    def subject(self) -> str:
+        """Whose alert it is: `van7`, or with `each`, `van7 at Quay`."""
+        return f"{self.device} at {self.zone}" if self.each else self.device
+
     def as_json(self) -> dict[str, Any]:
         fields = {"id": self.id, "time": iso_time(self.time_s), **vars(self)}
         del fields["time_s"], fields["each"]

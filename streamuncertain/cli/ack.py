@@ -12,6 +12,7 @@ from streamuncertain.cli.options import config_argument, duration, format_option
 @config_argument
 @click.argument("alert", required=False)
 @click.option("--device", metavar="NAME", help="Only for this device.")
+@click.option("--zone", metavar="NAME", help="Only for this zone or named place.")
 @click.option(
     "--for", "for_s", type=duration, metavar="DURATION", help="Snooze: notify again after this."
 )
@@ -21,6 +22,7 @@ def command(
     config: Path,
     alert: str | None,
     device: str | None,
+    zone: str | None,
     for_s: float | None,
     state: Path | None,
     output_format: str,
@@ -29,4 +31,4 @@ def command(
 
     The alert stays firing until it resolves, and notifies afresh if it fires again.
     """
-    ask(config, state, output_format, "ack", alert=alert, device=device, for_s=for_s)
+    ask(config, state, output_format, "ack", alert=alert, device=device, zone=zone, for_s=for_s)

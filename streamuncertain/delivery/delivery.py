@@ -156,7 +156,7 @@ class Delivery:
         events = self._router.acknowledge(alert, device, zone, for_s and self._clock() + for_s)
         self._save()
         span = f" for {spoken_duration(for_s)}" if for_s else ""
-        lines = [printable(f"Acknowledged {each.alert} [{each.device}]{span}.") for each in events]
+        lines = [printable(f"Acknowledged {each.alert} [{each.subject}]{span}.") for each in events]
         return "\n".join(lines) or "Nothing is firing."
 
     async def serve(self, scope: trio.CancelScope) -> None:

@@ -101,14 +101,14 @@ class Router:
         events = []
         for key, alert in self.firing.items():
             is_named = name in (None, key.name) or (key.is_of_a_rule and name == key.rule)
-            if is_named and device in (None, key.device) and zone in (None, key.zone):
+            if is_named and device in (None, key.device) and zone in (None, alert.event.zone):
                 self._keep(key, replace(alert, acknowledged=True, snoozed_until_s=until_s))
                 events.append(alert.event)
-        if not events and (name or device):
+        if not events and (name or device or zone):
             firing = {alert.event.alert for alert in self.firing.values()}
             if name in firing or not name:
                 cause = f"{name} is not firing" if name else "no alert is firing"
-                raise InputError(f"{cause} for {device}.")
+                raise InputError(f"{cause} for {' at '.join(filter(None, (device, zone)))}.")
             remedy = did_you_mean(name, firing) if firing else "Nor is any other alert."
             raise InputError(f"{name} is not firing.", remedy)
         return events

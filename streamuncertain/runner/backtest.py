@@ -39,7 +39,7 @@ class Replayed:
     def first_change(self) -> Event | None:
         """The earliest event that only one of the configs gives, whatever its wording."""
         before, after = (
-            {(event.time_s, event.alert, event.state, event.device): event for event in events}
+            {(event.time_s, event.alert, event.state, event.subject): event for event in events}
             for events in (self.events[0], self.events[-1])
         )
         changes = before.keys() ^ after.keys()

@@ -12,7 +12,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.filtering import trend
 from streamuncertain.filtering.trend import LEVEL
 from streamuncertain.models import track_record
-from streamuncertain.models.earth import length
+from streamuncertain.models.earth import Ground, length
 from streamuncertain.models.position import Position, Velocity
 from streamuncertain.models.sensor import SIGMAS_IN_95
 from streamuncertain.models.track_record import Forecasts
@@ -93,14 +93,15 @@ class _PositionStep(_TrackRecords):
         assert isinstance(now, Position)
         ground, velocity = now.ground, now.velocity or Velocity.unknown(len(batch))
         way_mps = ground.east * velocity.mean_east_mps + ground.north * velocity.mean_north_mps
-        measurement = batch.measurements.get(self._variable)
-        is_new = measurement.status == NEW if measurement else True
+        fixes_m = ground.point_m
+        if fixes := batch.measurements.get(self._variable):  # The filter would flatter itself.
+            fixes_m = np.where(fixes.status == NEW, Ground.at(*fixes.reading.T).point_m, np.nan)
         forecasts = Forecasts(
-            now=np.where(is_new, ground.point_m, np.nan).T,
+            now=fixes_m.T,
             foreseen=(ground.point_m + way_mps * horizon_s).T,
             radius=_SIGMAS * velocity.sigma_mps * horizon_s,
             lingering=length(way_mps) * horizon_s * (horizon_s / _USUAL_HORIZON_S) ** _GROWTH,
-            known=now.r95_m / 2,  # Much of it lasts, and so cancels between two fixes.
+            known=now.r95_m,
         )
         r95_m = self.radii(records, forecasts)
         return {"forecast": now.ahead(horizon_s, r95_m, records.key(self._name))}

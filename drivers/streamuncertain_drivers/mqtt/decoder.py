@@ -10,9 +10,7 @@ class MqttDecoder(MessageDecoder):
     """A message's device is named by the levels of its topic that the wildcards match."""
 
     def __init__(self, layout: MessageSource, pattern: str) -> None:
-        # The topics of a shared subscription come without its `$share/GROUP/`.
-        levels = re.escape(re.sub(r"^\$share/[^/]*/", "", pattern)).replace(r"\+", "([^/]*)")
-        self._topics = re.compile(levels.replace(r"/\#", "(?:/(.*))?").replace(r"\#", "(.*)"))
+        self._topics = topics_matching(pattern)
         super().__init__(layout)
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
@@ -21,3 +19,9 @@ class MqttDecoder(MessageDecoder):
             super().feed(data, arrival_s, "/".join(levels) or topic)
         else:  # A log may hold other sources' messages too.
             self.rejected["another topic"] += 1
+
+
+def topics_matching(pattern: str) -> re.Pattern[str]:
+    """With a group for each wildcard. A shared subscription's come without its `$share/GROUP/`."""
+    levels = re.escape(re.sub(r"^\$share/[^/]*/", "", pattern)).replace(r"\+", "([^/]*)")
+    return re.compile(levels.replace(r"/\#", "(?:/(.*))?").replace(r"\#", "(.*)"))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from streamuncertain.alerts.event import Event
+from streamuncertain.alerts.event import AlertKey, Event
 from streamuncertain.alerts.sinks.console import printable
 from streamuncertain.errors import did_you_mean
 from streamuncertain.runner.ruletests.spec import Case, Expected, Silence
@@ -79,7 +79,7 @@ def compare(
 
 def _alike(expected: Expected, event: Event) -> bool:
     same = (expected.alert, expected.state) == (event.alert, event.state)
-    return same and expected.device in (None, event.device)
+    return same and expected.device in (None, event.device) and expected.zone in (None, event.zone)
 
 
 def _unlike(expected: Expected, event: Event) -> str:
@@ -104,22 +104,26 @@ def _breaches(
         yield f"void     no device is named {silence.device}. {remedy}"
     if until_s < begin_s:
         yield f"void     a silence ends at {iso_time(until_s)}, before it begins"
-    firing: dict[tuple[str, str], Event] = {}
+    firing: dict[AlertKey, Event] = {}
     for event in events:
         if event.key.is_notice and (event.time_s < begin_s or not silence.alert):
             continue  # It is no alarm, and it does not last.
-        if silence.alert in (None, event.alert) and silence.device in (None, event.device):
+        is_named = silence.alert in (None, event.alert) and silence.zone in (None, event.zone)
+        if is_named and silence.device in (None, event.device):
             if event.state == "firing" and event.time_s <= until_s:
-                firing[event.alert, event.device] = event
-            elif (
-                began := firing.pop((event.alert, event.device), None)
-            ) and event.time_s > begin_s:
+                firing[event.key] = event
+            elif (began := firing.pop(event.key, None)) and event.time_s > begin_s:
                 yield f"noisy    {_described(began)}"
     yield from (f"noisy    {_described(event)}" for event in firing.values())
 
 
 def _title(event: Event | Expected) -> str:
-    return f"{event.alert} {event.state}" + (f" [{event.device}]" if event.device else "")
+    subject = (
+        event.subject
+        if isinstance(event, Event)
+        else " at ".join(filter(None, (event.device, event.zone)))
+    )
+    return f"{event.alert} {event.state}" + (f" [{subject}]" if subject else "")
 
 
 def _described(event: Event) -> str:

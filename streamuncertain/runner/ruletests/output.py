@@ -64,5 +64,7 @@ def _entry(event: Event, result: Result, yaml: YAML) -> CommentedMap:
     entry = CommentedMap(time=time, alert=event.alert, state=event.state)
     if result.has_many_devices:
         entry["device"] = event.device
+    if event.each:
+        entry["zone"] = event.zone
     entry.fa.set_flow_style()
     return entry

@@ -50,6 +50,7 @@ class Expected(Settings):
     alert: str = Field(description="Its name, such as `dragging` or `gps.stale`.")
     state: State = Field("firing", description="Whether it fires or resolves.")
     device: str | None = Field(None, description="By default, any.")
+    zone: str | None = Field(None, description="The named place. By default, any.")
     severity: Severity | None = Field(None, description="By default, any.")
     message: str | None = Field(None, description="Words that its message must hold.")
     within: Duration | None = Field(None, description="Replaces the file's `tolerance`.")
@@ -60,6 +61,7 @@ class Silence(Settings):
 
     alert: str | None = Field(None, description="By default, every alert.")
     device: str | None = Field(None, description="By default, every device.")
+    zone: str | None = Field(None, description="By default, every named place.")
     begin: When | None = Field(None, alias="from", description="By default, the start.")
     until: When | None = Field(None, description="By default, the end.")
 

@@ -57,7 +57,12 @@ def _prepare(plan: Plan, document: Document, place: int, case: Case) -> Iterable
     known = [*plan.rules, *(f"{name}.unknown" for name in plan.rules), "pipeline.gap"]
     known += [f"{name}.{kind}" for name in plan.sources for kind in ("stale", "full")]
     known += [f"{name}.{kind}" for name in plan.stages for kind in ("found", "unwatched")]
+    places = [*plan.zones, *(name for zone in plan.zones.values() for name in zone.names)]
     for number, silence in enumerate(case.silence):
+        if silence.zone and silence.zone not in places:
+            keys = ("tests", place, "silence", number, "zone")
+            cause = f"there is no zone or place {silence.zone}."
+            document.complain(keys, cause, did_you_mean(silence.zone, places))
         if silence.alert and silence.alert not in known:
             keys = ("tests", place, "silence", number, "alert")
             cause = f"there is no alert {silence.alert}."
