@@ -62,7 +62,7 @@ class Alert(Settings):
     message: str | None = Field(
         None,
         description="Replaces the message on firing. `{gps.speed:kn}` is a value in a unit; "
-        "`{gps.position:map}` is a link to a map; `{alert}`, `{device}`, `{time}`, "
+        "`{gps.position:map}` is a link to a map; `{alert}`, `{device}`, `{zone}`, `{time}`, "
         "`{probability}` and `{measured}` are also known.",
     )
 
