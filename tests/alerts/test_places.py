@@ -29,7 +29,8 @@ def harbour(tmp_path):
 
 
 def stay(watch, begin_s, end_s, place_m, device="van7", **more):
-    for time_s in range(begin_s, end_s, 60):
+    """The second fix soon bears out the first, which alone might be a stray."""
+    for time_s in (begin_s, *range(begin_s + 5, end_s, 60)):
         watch.say(time_s, device, **fix(place_m, **more))
 
 

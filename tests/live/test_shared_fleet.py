@@ -39,7 +39,8 @@ def test_two_processes_give_the_events_of_one(tmp_path, mosquitto):
         paho.mqtt.publish.multiple(messages, hostname="127.0.0.1", port=mosquitto)
 
     def all_have_subscribed():
-        publish([(f"fleet/{depot}/scout", json.dumps(cities.fix(-5000))) for depot in DEPOTS])
+        message = json.dumps(cities.fix(-5000) | {"t": time.time()})
+        publish([(f"fleet/{depot}/scout", message, 1) for depot in DEPOTS])
         return all(events(name, of="/scout") for name in shares)
 
     with ExitStack() as stack:
