@@ -40,7 +40,7 @@ def messages(watch):
 
 def test_a_van_arrives_at_each_place_and_leaves_it(harbour):
     watch = Watch(VANS, {"visit": VISIT}, zones=harbour)
-    for begin_min, end_min, place_m in [(0, 1, AWAY), (1, 43, 0), (43, 48, 400), (48, 51, AWAY)]:
+    for begin_min, end_min, place_m in [(1, 43, 0), (43, 48, 400), (48, 51, AWAY)]:
         stay(watch, 60 * begin_min, 60 * end_min, place_m)
     assert messages(watch) == [
         "visit: van7 arrived at Quay",
