@@ -117,6 +117,8 @@ def _learn_from_positions(history: Any, features: Any, has_doppler: bool) -> Non
     history.steady_m += unsteady_m * (rate / 2)
     history.strayed_m = history.strayed_m * (1 - rate) + unsteady_m
     stray_m = length(history.strayed_m)
+    if span_s >= DENSE_S:
+        jitter_m = min(jitter_m, 2 * length(unexplained_m))  # The step before may be a journey.
 
     recent, long, rate = history.recent, history.long, min(span_s / LONG_S, 0.05)
     recent_m = _wander_m(recent, min(span_s / RECENT_S, 0.3), weight, jitter_m, stray_m)
@@ -135,8 +137,13 @@ def _learn_from_positions(history: Any, features: Any, has_doppler: bool) -> Non
 def _chance_of_wander(history: Any, pace_mps: float) -> float:
     """Near 1 if this span could be error, and near 0 if it is too quick or too long for that."""
     span_s, long = history.span_s, history.long
-    jitter_m = long.jitter_m / (long.weight + 1e-12)  # A rough receiver errs further and faster.
+    # A rough receiver errs further and faster. Sparse fixes are rough whenever they travel.
+    jitter_m = long.jitter_m / (long.weight + 1e-12)
     longest_m = (WANDER_M + 7 * jitter_m) * span_s / (span_s + 4)
+    if span_s >= DENSE_S:
+        if length(history.unexplained_m) > WANDER_M:
+            return 1e-9
+        jitter_m = min(jitter_m, WANDER_M)
     fastest_mps = WANDER_MPS * (0.3 + 0.7 / span_s) + jitter_m / (2 * span_s)
     excess = max(length(history.unexplained_m) / longest_m, pace_mps / fastest_mps)
     return float(1 / (1 + excess**4) + 1e-9)
@@ -158,9 +165,8 @@ def _learn_from_speed(history: Any, features: Any, speed_mps: float) -> None:
     if history.span_s < DENSE_S and not math.isnan(rough_mps):
         features.rough_mps += (min(rough_mps, 3.0) - features.rough_mps) / RECENT_S
     way_mps = speed_mps * (1 - features.rough_mps / ERRATIC_MPS) - 2 * features.rough_mps
-    features.way_mps += ((way_mps if way_mps > 0 else 0.0) - features.way_mps) * min(
-        history.span_s / 5, 1.0
-    )
+    way_mps = way_mps if way_mps > 0 else 0.0
+    features.way_mps += (way_mps - features.way_mps) * min(history.span_s / DENSE_S, 1.0)
     history.speed_mps, history.speed_change_mps = speed_mps, change_mps
 
 

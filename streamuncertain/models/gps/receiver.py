@@ -11,7 +11,7 @@ import numpy as np
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.core.compiled import compiled
 from streamuncertain.models.earth import ECCENTRICITY_SQUARED, EQUATOR_M
-from streamuncertain.models.gps import features, formulas, jumps, motion, speed
+from streamuncertain.models.gps import correction, features, formulas, jumps, motion, speed
 from streamuncertain.models.gps.estimate import ESTIMATE
 from streamuncertain.models.gps.features import length
 from streamuncertain.models.gps.fix import (
@@ -19,7 +19,6 @@ from streamuncertain.models.gps.fix import (
     R50_PER_ACCURACY,
     R95_PER_ACCURACY,
     SLOW_MPS,
-    UNDER_WAY_MPS,
     Fix,
     is_rtk,
     stated_accuracy_m,
@@ -31,15 +30,12 @@ RECEIVER = np.dtype(
         ("history", features.HISTORY),
         ("motion", motion.MOTION),
         ("jumps", jumps.JUMPS),
+        ("correction", correction.CORRECTION),
         ("speeds", speed.SPEEDS),
         ("fixes", float),
         ("waited_s", float),  # Since the last fix,
         ("lat", float),  # which was here.
         ("lon", float),
-        ("pace_mps", complex),  # The running mean of the filter's velocity, which leaves out jumps,
-        ("cruise_mps", float),  # and the fading peak of its length.
-        ("correction_m", complex),  # From the last fix to the filter's place.
-        ("strayed_m", complex),  # The fading sum of that place's steps.
     ],
     align=True,
 )
@@ -48,8 +44,6 @@ _FRESH = np.zeros(1, RECEIVER)
 
 UNCHECKED_M = 100.0  # r50 of a first fix with too few satellites to leave out a faulty one.
 ANY_SPEED_MPS = 30.0
-PACE_S, CRUISE_S = 20.0, 120.0
-STRAYING_S, STRAYING_R50S = 300.0, 3.0
 LEAST_WHITE = 0.07  # As a share of the fix's σ.
 
 
@@ -107,7 +101,7 @@ def _follow(
             estimate.r50_m = math.hypot(estimate.r50_m, unexplained_m / 2)
             estimate.r95_m = math.hypot(estimate.r95_m, unexplained_m * 2)
 
-        offset_m = state.correction_m + jumps.describe(state.jumps, estimate)
+        offset_m = state.correction.way_m + jumps.describe(state.jumps, estimate)
         estimate.lat = min(max(fix.lat + offset_m.imag / north_m, -90.0), 90.0)
         estimate.lon = _wrapped(fix.lon + offset_m.real / east_m)
 
@@ -131,12 +125,14 @@ def _take(w: Any, state: Any, fix: Fix, moved_m: complex, assumed_m: float) -> N
     sigma_m = r50_m / formulas.GAUSSIAN_R50
     white_m = min(max(estimate.features.white_m, LEAST_WHITE * sigma_m), 0.95 * sigma_m)
     _filter(state, fix, step_s, moved_m, math.sqrt(sigma_m**2 - white_m**2), white_m)
-    _correct_fix(state, step_s, moved_m, sigma_m)
-    if frozen_m:
+    velocity, variance = motion.combine(state.motion, motion.VELOCITY)
+    heeded = correction.heed(state.correction, step_s, velocity, state.fixes)
+    correction.apply(state.correction, state.motion, estimate, heeded, sigma_m)
+    correction.note_straying(state.correction, estimate, heeded, step_s, moved_m)
+    if frozen_m:  # Averaging a frozen position does not make it surer.
         estimate.variance_left = 1.0
     estimate.r50_m, estimate.r95_m = formulas.estimate_radii_m(w, estimate)
 
-    velocity, variance = motion.combine(state.motion, motion.VELOCITY)
     estimate.velocity_sigma_mps = math.sqrt(variance)
     estimate.is_reported = speed.is_believed(state.speeds, fix, step_s, length(velocity))
     speed.describe(w, estimate, fix, step_s, velocity, length(state.jumps.back_m))
@@ -183,27 +179,6 @@ def _filter(
         motion.begin(state.motion, bias_m, white_m, velocity, sigma_mps)
     else:
         motion.update(state.motion, white_m)
-
-
-@compiled
-def _correct_fix(state: Any, step_s: float, moved_m: complex, sigma_m: float) -> None:
-    """Take the filter's place, unless under way: then the receiver's own filter knows more."""
-    estimate = state.estimate
-    faded_mps = state.cruise_mps * (1 - min(step_s, 5.0) / CRUISE_S)
-    velocity = motion.combine(state.motion, motion.VELOCITY)[0]
-    state.pace_mps += (velocity - state.pace_mps) * max(step_s / (step_s + PACE_S), 1 / state.fixes)
-    state.cruise_mps = max(length(state.pace_mps), faded_mps)
-    heeded = 1 / (1 + (state.cruise_mps / UNDER_WAY_MPS) ** 4)
-    place_m, variance = motion.combine(state.motion, motion.PLACE)
-    last_m, state.correction_m = state.correction_m, place_m * heeded
-    estimate.correction_m = length(state.correction_m)
-    estimate.variance_left = 1 - heeded * max(1 - variance / sigma_m**2, 0.0)
-
-    # An estimate that has moved by a few times the fixes' error may only have been led astray.
-    state.strayed_m += moved_m + state.correction_m - last_m if step_s else 0j
-    state.strayed_m *= STRAYING_S / (STRAYING_S + step_s)
-    r50s = length(state.strayed_m) / estimate.fix_r50_m
-    estimate.straying = heeded * r50s / (1 + (r50s / STRAYING_R50S) ** 3)
 
 
 @compiled

@@ -109,6 +109,15 @@ def test_a_sparse_tracker_that_has_stood_still_is_followed_when_it_moves(rng, st
     assert fixes.miss_m(values["position"], truth_m)[52:].max() < 10
 
 
+@pytest.mark.parametrize("step_s", [30, 300, 3600])
+def test_a_sparse_trackers_journeys_are_not_learnt_as_its_error(rng, step_s):
+    truth_m = np.cumsum(500 * fixes.noise(rng, 200) * (rng.random(200) < 0.5))
+    _, values = fixes.estimate(np.arange(200) * step_s, truth_m + 3 * fixes.noise(rng, 200))
+    position = values["position"]
+    assert np.median(position.r50_m) < 8
+    assert np.mean(fixes.miss_m(position, truth_m) < position.r95_m) > 0.9
+
+
 def test_an_outlier_does_not_widen_its_neighbours(rng):
     time_s, error_m = np.arange(400.0), fixes.drifting_error(rng, 400)
     clean, spiked = (
