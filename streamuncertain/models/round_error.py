@@ -6,8 +6,6 @@ import numpy as np
 
 from streamuncertain.core.arrays import Floats
 
-_DFS = np.geomspace(1000, 0.5, 400)
-
 
 class RoundError(NamedTuple):
     """A Gaussian of σ = `scale_m` / √precision on each axis, with precision ~ Gamma(df/2, 2/df)."""
@@ -18,10 +16,9 @@ class RoundError(NamedTuple):
     @classmethod
     def with_radii(cls, r50_m: Floats, r95_m: Floats) -> "RoundError":
         """The one that holds 50% and 95% of errors within these radii."""
-        shapes = cls(np.ones_like(_DFS), _DFS)
         ratio = r95_m / np.maximum(r50_m, 1e-12)
-        df = 1 / np.interp(ratio, shapes.radius_m(0.95) / shapes.radius_m(0.5), 1 / _DFS)
-        return cls(r50_m / cls(np.ones_like(df), df).radius_m(0.5), df)
+        scale_m = r50_m * np.interp(ratio, _RATIOS, _SCALES_PER_R50)
+        return cls(scale_m, 1 / np.interp(ratio, _RATIOS, _INVERSE_DFS))
 
     def radius_m(self, probability: float | Floats) -> Floats:
         """The radius that holds the error with this probability."""
@@ -40,3 +37,9 @@ class RoundError(NamedTuple):
         """Of an error of this length in a given direction, for each square metre."""
         tail = (self.df / 2 + 1) * np.log1p((distance_m / self.scale_m) ** 2 / self.df)
         return -np.log(2 * np.pi * self.scale_m**2) - tail
+
+
+# From nearly Gaussian to the heaviest tail that is told apart, in rising order of r95 / r50.
+_SHAPES = RoundError(np.ones(400), np.geomspace(1000, 0.5, 400))
+_RATIOS = _SHAPES.radius_m(0.95) / _SHAPES.radius_m(0.5)
+_SCALES_PER_R50, _INVERSE_DFS = 1 / _SHAPES.radius_m(0.5), 1 / _SHAPES.df
