@@ -1,5 +1,6 @@
 """How times are written: ISO 8601 in UTC, to the millisecond, or for people in their own zone."""
 
+import math
 from datetime import datetime, tzinfo
 
 import numpy as np
@@ -15,7 +16,10 @@ def iso_times(time_s: Floats) -> list[str]:
 
 
 def iso_time(time_s: float) -> str:
-    return iso_times(np.array([time_s]))[0]
+    """One of `iso_times`, at a tenth of the cost of making an array of it."""
+    if not math.isfinite(time_s):
+        return "NaT"
+    return str(np.datetime64(round(time_s * 1000), "ms")).removesuffix(".000") + "Z"
 
 
 def local_time(time_s: float, zone: tzinfo | None) -> str:

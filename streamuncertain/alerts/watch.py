@@ -147,4 +147,4 @@ class Watch:
     def _keep(self, subjects: list[int], states: Table, changes: list[Change]) -> list[Change]:
         for subject, state in zip(subjects, states.tolist(), strict=True):
             self.put(subject, AlertState._make(state))
-        return [change._replace(alert=subjects[change.alert]) for change in changes]
+        return [Change(transition, subjects[alert], *rest) for transition, alert, *rest in changes]

@@ -104,7 +104,7 @@ def grown(table: Table, rows: int, fresh: Any) -> Table:
     """A table of state for each device, lengthened with `fresh` rows to at least `rows`."""
     if len(table) >= rows:
         return table
-    more = np.broadcast_to(fresh, (max(rows - len(table), len(table)), *table.shape[1:]))
+    more = np.broadcast_to(fresh, (max(rows - len(table), len(table) // 4), *table.shape[1:]))
     return np.concatenate([table, more], dtype=table.dtype)
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -188,7 +189,7 @@ class Devices:
         numbers = self.numbers
         if new := [name for name in dict.fromkeys(readings.device) if name not in numbers]:
             self._add(new[: int(min(len(new), max(self._most - len(numbers), 0)))])
-        return np.array([numbers.get(name, -1) for name in readings.device], np.int64)
+        return np.fromiter(map(numbers.get, readings.device, repeat(-1)), np.int64, len(readings))
 
     def forget(self, name: str, now_s: float, offset_s: float) -> int:
         """End a device. Its index goes to the next new one, whose first step is infinite."""

@@ -115,7 +115,7 @@ class Latest:
             stands, results = status[order] == STANDING, results.copy()
             results[order[stands & is_own]] = results[order[latest[stands & is_own]]]
             results[order[stands & ~is_own]] = kept[records.device[order[stands & ~is_own]]]
-        kept[records.device[is_new]] = results[is_new]
+        _whole_rows(kept)[records.device[is_new]] = _whole_rows(results)[is_new]
         return results
 
     def of(self, device: int) -> Table:
@@ -129,6 +129,11 @@ class Latest:
         rows = like[:0] if self._rows is None else self._rows
         self._rows = grown(rows, devices, np.full(1, np.nan).astype(like.dtype))
         return self._rows
+
+
+def _whole_rows(table: Table) -> Table:
+    """numpy copies rows with named fields one field at a time, and plain bytes all at once."""
+    return table.view(f"V{table.itemsize}") if table.dtype.names else table
 
 
 @compiled

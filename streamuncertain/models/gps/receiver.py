@@ -61,7 +61,8 @@ class Receivers:
         `fixes` has a row for each field of `Fix`, and a column for each record.
         """
         if (needed := device.max(initial=0) + 1) > len(self._states):
-            self._states = np.concatenate([self._states, np.zeros(needed, RECEIVER)])
+            # In place, since for a large fleet a copy would be the peak of the run's memory.
+            self._states.resize(needed + needed // 8, refcheck=False)
         estimates = np.full(len(device) * ESTIMATE.itemsize // 8, np.nan).view(ESTIMATE)
         _follow(self._weights, self._states, device, step_s, fixes, self._assumed_m, estimates)
         return estimates
