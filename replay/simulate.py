@@ -1,4 +1,4 @@
-"""Writes the simulated logs of the anchor, walk, fleet and freezer configs.
+"""Writes the simulated logs of the anchor, walk, fleet, freezer, family and home configs.
 
 Run it from the top of the checkout: python -m replay.simulate
 """
@@ -119,10 +119,72 @@ def freezer(rng):
     return "time,temperature\n" + "".join(rows)
 
 
+PLACES_M = {"Home": (0, 0), "School": (4000, 0), "Station": (-2500, 0)}
+
+
+def places():
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"name": name},
+            "geometry": {
+                "type": "Polygon",
+                "coordinates": [np.column_stack(degrees(ring)[::-1]).round(6).tolist()],
+            },
+        }
+        for name, centre_m in PLACES_M.items()
+        for ring in [centre_m + 100 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)])]
+    ]
+    lines = ",\n".join(map(json.dumps, features))
+    return f'{{"type": "FeatureCollection", "features": [\n{lines}\n]}}\n'
+
+
+def family(rng):
+    """Anna cycles home from school at 15:00 UTC. Ben stays at the station until 22:50 UTC."""
+    journeys = {"anna": (15 * 3600, 4000, 5.0), "ben": (22 * 3600 + 3000, -2500, 10.0)}
+    rows = []
+    for name, (leaves_s, from_m, speed_mps) in journeys.items():
+        arrives_s = leaves_s + abs(from_m) / speed_mps
+        resting, moving = np.arange(14 * 3600, 86_400, 900), np.arange(leaves_s, arrives_s + 60, 15)
+        for second in np.union1d(resting, moving):
+            is_moving, accuracy_m = leaves_s < second < arrives_s, rng.choice([8, 12, 20])
+            east_m = np.interp(second, [leaves_s, arrives_s], [from_m, 0])
+            lat, lon = degrees(rng.normal([east_m, 0], accuracy_m / 1.5))
+            speed = is_moving * (speed_mps + rng.normal(0, 0.3))
+            time = datetime.fromtimestamp(START_S + second, UTC).strftime("%FT%TZ")
+            course = 270 if from_m > 0 else 90
+            rows.append(f"{time},{name},{lat:.6f},{lon:.6f},{speed:.1f},{course},{accuracy_m}\n")
+    return "time,device,lat,lon,speed_mps,course,accuracy\n" + "".join(sorted(rows))
+
+
+def home(rng):
+    """The door is open briefly at 01:00, and for 6 min at 02:00. The power fails at 05:00."""
+    minute = np.arange(0, 9 * 60, 5)
+    door = 2 * np.exp(-(((minute - 126) / 6) ** 2))
+    truth = -19 + 0.5 * np.sin(minute / 9) + door + 0.05 * np.maximum(minute - 300, 0)
+    readings = [
+        (60 * each, "freezer", {"temperature": round(value, 1)})
+        for each, value in zip(minute, truth + rng.normal(0, 0.1, len(minute)), strict=True)
+    ]
+    contacts = [
+        (second, "freezer_door", {"battery": 80, "contact": number % 2 == 0})
+        for number, second in enumerate([0, 3600, 3630, 7200, 7560])
+    ]
+    return [
+        "".join(
+            f"{START_S + at:.0f} zigbee2mqtt/{name} {json.dumps(said)}\n" for at, name, said in log
+        )
+        for log in (readings, contacts)
+    ]
+
+
 if __name__ == "__main__":
     for name, simulate in {"anchor": anchor, "walk": walk}.items():
         text = simulate(np.random.default_rng(0))
         (HERE / f"{name}.nmea.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
-    for name, simulate in {"fleet": fleet, "freezer": freezer}.items():
+    for name, simulate in {"fleet": fleet, "freezer": freezer, "family": family}.items():
         (HERE / f"{name}.csv").write_text(simulate(np.random.default_rng(0)))
     (HERE.parent / "configs" / "town.geojson").write_text(town())
+    (HERE.parent / "configs" / "places.geojson").write_text(places())
+    for name, text in zip(("freezer", "door"), home(np.random.default_rng(0)), strict=True):
+        (HERE / f"home-{name}.txt").write_text(text)

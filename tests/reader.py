@@ -107,7 +107,12 @@ class Reader(ExitStack):
                 self._simulate(*arguments)
             case ["streamuncertain", "mark", config, *arguments]:
                 return 0, self._mark(config, *arguments)
-            case ["streamuncertain", "veer" | "status" | "disarm" as name, config, *arguments]:
+            case [
+                "streamuncertain",
+                "veer" | "reload" | "status" | "disarm" as name,
+                config,
+                *arguments,
+            ]:
                 if self._config != config:
                     self._run(config)
                 return 0, self._ask(name, config, *arguments)

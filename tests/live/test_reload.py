@@ -1,6 +1,7 @@
 """What a reload keeps and what it changes: on a simulated clock, and then live."""
 
 import copy
+import json
 import sys
 
 import numpy as np
@@ -176,3 +177,23 @@ async def test_a_cancelled_block_is_a_stop_and_its_events_end(tmp_path):
     async with su.watch(config, state=tmp_path / "state") as run:
         await run.reload(config)
     assert not [event async for event in run.events if "crash" in event.message]
+
+
+def test_a_new_place_is_judged_at_once_and_ends_no_other_visit(tmp_path):
+    def draw(*names):
+        square = [[[4.99, 49.99], [5.01, 49.99], [5.01, 50.01], [4.99, 50.01], [4.99, 49.99]]]
+        shape = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": square}}
+        features = [shape | {"properties": {"name": name}} for name in names]
+        file.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+    file = tmp_path / "places.geojson"
+    draw("Town")
+    alerts = {"visit": {"when": "inside(s.position, places)", "each": "places"}}
+    watch = Watch(mqtt({}), alerts, zones={"places": {"file": str(file)}})
+    watch.say(1, lat=50, lon=5, acc=10)
+    draw("Market", "Town")
+    watch.reload(10)
+    assert [(e.time_s, e.zone, e.state) for e in watch.events] == [
+        (1, "Town", "firing"),
+        (10, "Market", "firing"),
+    ]

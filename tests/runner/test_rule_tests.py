@@ -32,6 +32,7 @@ def check(tmp_path, text, *options):
 @pytest.mark.parametrize("template", [path.stem for path in CONFIGS.glob("*.yaml")])
 def test_init_writes_a_config_whose_test_passes(tmp_path, monkeypatch, template):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PHONES_TOKEN", "token-of-the-tests")
     assert cli("init", template).exit_code == 0
     assert cli("validate", f"{template}.yaml").exit_code == 0
     result = cli("test", f"{template}.test.yaml")
