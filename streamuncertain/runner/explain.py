@@ -55,7 +55,7 @@ def _model(plan: Plan, name: str) -> str:
     stream, _, variable = name.partition(".")
     stated = getattr(plan.streams[stream].kinds[variable], "model", "")
     if stated or stream not in plan.stages:
-        return stated
+        return stated or "taken as a fact"
     return f"derived from {', '.join(plan.stages[stream].inputs())}"
 
 
