@@ -43,7 +43,7 @@ class Latest:
     """An observer that only keeps references, so the pipeline never waits for it."""
 
     def __init__(self, plan: Plan, present: Present, delivery: Delivery) -> None:
-        self._present, self._delivery, self._now_s = present, delivery, -math.inf
+        self._plan, self._present, self._delivery, self._now_s = plan, present, delivery, -math.inf
         self._rows: dict[tuple[str | tuple[str, ...], str], _Row] = {}
         """By stream, or by the streams that some rules read; and by device."""
         self._devices: dict[str, dict[str, None]] = {}
@@ -52,16 +52,21 @@ class Latest:
         self._has_news, self._has_event = trio.Event(), trio.Event()
         self.reconfigure(plan)
 
-    def reconfigure(self, plan: Plan, outdated: Iterable[str] = ()) -> None:
-        """`outdated` are the sources whose rows may no longer fit this plan."""
-        self._plan, outdated = plan, set(outdated)
+    def reconfigure(self, plan: Plan) -> None:
+        """Rows that still fit are kept, so that a reload makes nothing blink to unknown."""
+        old, self._plan = self._plan, plan
         self._most = plan.publish.most_devices if plan.publish else MOST_DEVICES
         self._streams: dict[str | tuple[str, ...], Stream] = dict(plan.streams.items())
         self._readers = defaultdict[tuple[str, ...], list[Rule]](list)
         for rule in plan.rules.values():
             self._readers[streams := tuple(rule.condition.streams)].append(rule)
             self._streams[streams] = self._streams.get(streams) or plan.stream_of(rule)
-        kept = {key for key, each in self._streams.items() if not each.sources & outdated}
+        kept = self._streams.keys() - {
+            name
+            for name in old.streams.keys() & plan.streams.keys()
+            for variable, kind in plan.streams[name].kinds.items()
+            if old.streams[name].kinds.get(variable, kind) != kind
+        }
         self._rows = {key: row for key, row in self._rows.items() if key[0] in kept}
         known = [each for each in self._delivery.saved() if each.part == "device" and each.device]
         for name in plan.sources:
@@ -191,7 +196,7 @@ def _item_of_rule(rule: Rule, device: str) -> Item:
 
 
 def _estimate(item: Item, kind: Kind, row: _Row | None) -> State:
-    if row is None:
+    if row is None or item.name not in row.within.values:
         return _state(kind, kind.summary(kind.missing(1), 1), None)
     if item.name not in row.found:
         batch: Batch = row.within

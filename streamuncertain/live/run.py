@@ -119,8 +119,7 @@ class LiveRun:
 
     async def _change_over(self, arrivals: Arrivals) -> None:
         """The old pipeline has judged all that came before the reload, and the rest is waiting."""
-        plan, command = self.reloader.changes.new, arrivals.command
-        assert isinstance(command, Reload)
+        plan = self.reloader.changes.new
         start = Start(arrivals.wall_s, self.delivery.saved(), is_restart=False)
         self._pipeline = await trio.to_thread.run_sync(Pipeline, plan, start, True, self._pipeline)
         if plan.publish != self.plan.publish:
@@ -128,7 +127,7 @@ class LiveRun:
         self.plan = plan
         self.delivery.reconfigure(plan.sinks, plan.repeat_s)
         self.present.reconfigure(plan)
-        self.latest.reconfigure(plan, command.recheck)
+        self.latest.reconfigure(plan)
 
     async def _publish(self) -> None:
         """It begins again whenever a reload changes its settings."""

@@ -103,10 +103,13 @@ async def test_entities_go_with_their_rule_at_a_reload_and_at_a_restart(broker):
         async with su.watch(config) as run:
             await eventually(lambda: len(names(held)) == 7)
             del config["alerts"]["ajar"]
+            config["sources"]["s"]["fields"] = FIELDS | {"rh": {"unit": "%"}}
+            await report(config["sources"]["s"]["listen"], "a", t=10)
             await run.reload(config)
-            await eventually(lambda: len(names(held)) == 5)
+            await eventually(lambda: len(names(held)) == 6)
+            await eventually(lambda: held["cellar/values/s/t/a"]["value"] is not None)
         async with su.watch(config | {"alerts": {}}):
-            await eventually(lambda: names(held) == ["s door", "s stale", "s t"])
+            await eventually(lambda: names(held) == ["s door", "s rh", "s stale", "s t"])
 
 
 def test_metrics_have_each_devices_estimates_and_states(tmp_path):

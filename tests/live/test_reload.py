@@ -193,6 +193,7 @@ def test_a_new_place_is_judged_at_once_and_ends_no_other_visit(tmp_path):
     watch.say(1, lat=50, lon=5, acc=10)
     draw("Market", "Town")
     watch.reload(10)
+    watch.wait(11)
     assert [(e.time_s, e.zone, e.state) for e in watch.events] == [
         (1, "Town", "firing"),
         (10, "Market", "firing"),
