@@ -234,7 +234,7 @@ def _density_of_sum(weights: dict[Node, Any], mean: Any) -> Density | None:
         assert NORMAL.log_density
         return Density(NORMAL.log_density, (mean, sigma), landmarks=((mean, sigma),))
     parameters = (mean, sigma, half_widths[0])
-    return Density(_log_blurred_uniform, parameters, landmarks=((mean, np.hypot(*parameters[1:])),))
+    return Density(log_blurred_uniform, parameters, landmarks=((mean, np.hypot(*parameters[1:])),))
 
 
 def _density_of_length(first: Any, second: Any) -> Density | None:
@@ -256,7 +256,7 @@ def _log_rice(x: Floats, centre: Any, sigma: Any) -> Any:
     return np.log(x * special().i0e(x * centre / sigma**2)) - 0.5 * ((x - centre) / sigma) ** 2
 
 
-def _log_blurred_uniform(x: Floats, mean: Any, sigma: Any, half_width: Any) -> Any:
+def log_blurred_uniform(x: Floats, mean: Any, sigma: Any, half_width: Any) -> Any:
     half_width, distance = np.maximum(half_width, 1e-6 * sigma), abs(x - mean)
     near, far = (
         special().log_ndtr((edge - distance) / sigma) for edge in (half_width, -half_width)

@@ -48,6 +48,11 @@ def log_mass(density: Density, rows: int | None) -> Floats:
     return logs
 
 
+def quantiles(density: Density, rows: int, levels: Floats) -> Floats:
+    """Shape (rows, levels)."""
+    return _quantiles(levels, *_tables(density, rows)[:_TABLES])
+
+
 class _DrawOne:
     """Draws a single value. It tabulates only then, so a chain of priors tabulates once."""
 
@@ -87,6 +92,9 @@ class _DrawRows:
 
     def __call__(self, span: Span, stream: int, records: Records, *values: Any) -> Floats:
         return _draw(span, stream, records, *values[:_TABLES])
+
+    def quantiles(self, levels: Floats, records: Records, *values: Any) -> Floats:
+        return _quantiles(levels, *values[:_TABLES])
 
 
 @np.errstate(all="ignore")
@@ -217,20 +225,37 @@ def _split(density: Density, knots: Floats, misfit: Floats, rows: Ints) -> Float
     return np.sort(np.concatenate([knots, added]), axis=0)
 
 
-def _draw(
-    span: Span,
-    stream: int,
-    records: Records,
-    cumulative: Floats,
-    rates: Floats,
-    anchors: Floats,
-    lengths: Floats,
-) -> Floats:
-    """Find each draw's segment, and invert the exponential density from its denser end."""
+def _draw(span: Span, stream: int, records: Records, cumulative: Floats, *shapes: Floats) -> Floats:
     out = draw_unit(span, stream, records)
-    segment = count_below(out, cumulative)
-    segment += np.arange(0, cumulative.size, cumulative.shape[1])[:, None]
+    segment = _segments(out, cumulative)
     out -= cumulative.take(segment)
+    return _within_segments(out, segment, *shapes)
+
+
+@np.errstate(all="ignore")
+def _quantiles(
+    levels: Floats, cumulative: Floats, rates: Floats, anchors: Floats, lengths: Floats
+) -> Floats:
+    """As `_draw`, but in order: a draw may cross its segment from either end."""
+    shares = np.tile(levels, (len(cumulative), 1))
+    segment = _segments(shares, cumulative)
+    before = np.where(segment % cumulative.shape[1], cumulative.take(segment - 1), 0.0)
+    is_rising = lengths.take(segment) > 0
+    offsets = np.where(is_rising, shares - cumulative.take(segment), before - shares)
+    return _within_segments(offsets, segment, rates, anchors, lengths)
+
+
+def _segments(shares: Floats, cumulative: Floats) -> Ints:
+    """Where each share of its row's mass falls, as an index into the flattened tables."""
+    segment = count_below(shares, cumulative)
+    segment += np.arange(0, cumulative.size, cumulative.shape[1])[:, None]
+    return segment
+
+
+def _within_segments(
+    out: Floats, segment: Ints, rates: Floats, anchors: Floats, lengths: Floats
+) -> Floats:
+    """Invert the exponential density, in place. `out` is minus the mass from the denser end."""
     out *= rates.take(segment)
     np.log1p(np.maximum(out, 1e-16 - 1, out=out), out=out)
     out *= lengths.take(segment)

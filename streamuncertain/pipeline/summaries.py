@@ -4,6 +4,7 @@ import numpy as np
 
 from streamuncertain.core import Uncertain
 from streamuncertain.core.arrays import Floats
+from streamuncertain.core.known_quantiles import quantiles_by_form
 
 _LEVELS = np.array([0.025, 0.5, 0.975])
 
@@ -18,6 +19,12 @@ def spread(value: Uncertain, draws: int) -> Floats:
     known = draws - np.isnan(ordered).sum(axis=1)
     places = (_LEVELS[:, None] * known).astype(int)
     return np.where(2 * known > draws, ordered[np.arange(len(ordered)), places], np.nan)
+
+
+def exact_spread(value: Uncertain, draws: int) -> Floats:
+    """As `spread`, but it draws only where the form of the value does not give the answer."""
+    points = quantiles_by_form(value, _LEVELS, lambda part: spread(part, draws).T).T
+    return np.where(np.isinf(points), np.nan, points)
 
 
 def mode(value: Uncertain, draws: int) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.models import place
 from streamuncertain.models.position import Position
 from streamuncertain.models.sensor import DataSheet
-from streamuncertain.pipeline.summaries import mode, spread
+from streamuncertain.pipeline.summaries import exact_spread, mode
 
 NEW, STANDING, AWAITED, MISSING, STUCK = range(5)
 """A reading came with this record, or stands from an earlier one. If there is none, it is not yet
@@ -142,7 +142,7 @@ class Number(Kind):
     """It describes a fix, as HDOP does. Rules can read it, and traces and plots leave it out."""
 
     def summary(self, value: Uncertain, draws: int) -> Sequence[Floats]:
-        low, middle, high = spread(value, draws)
+        low, middle, high = exact_spread(value, draws)
         return middle, low, high
 
 

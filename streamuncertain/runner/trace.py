@@ -3,13 +3,11 @@
 import csv
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TextIO
-
-import numpy as np
 
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats
@@ -19,15 +17,16 @@ from streamuncertain.files import writing
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.join import Stream
 from streamuncertain.pipeline.values import Kind, Number, Value, shown
-from streamuncertain.spreadsheet import inert
+from streamuncertain.runner.cells import number_cells, text_cells, to_digits
 from streamuncertain.times import iso_times
 
 DRAWS = 400
 
-_Written = dict[int, list[list[str]]]
-"""A frame's columns by the `id` of their value, since a stage passes on many of its input's."""
+_Written = dict[int, list[str]]
+"""A frame's cells by the `id` of their value, since a stage passes on many of its input's."""
 
-_STYLES = {".lat": ".8f", ".lon": ".8f", ".r50": ".5g", ".r95": ".5g", ".p": ".4g"}
+_DEGREE_DECIMALS = 8
+_USUAL_DIGITS, _DIGITS = 7, {".r50": 5, ".r95": 5, ".p": 4}
 # time,speed,speed.lo,speed.hi
 _HEADER = re.compile(rb"time(?:,device)?(?:,\w+\.p)*\n|time,.*(?:\.lo,|\.r50,|\b(\w+),\1\.p\b)")
 
@@ -62,27 +61,29 @@ def _refuse_to_overwrite_a_log(path: Path, logs: Sequence[Path]) -> None:
 class _Table:
     def __init__(self, stream: Stream, file: TextIO) -> None:
         self._stream, self._file = stream, file
-        self._writer = csv.writer(file, lineterminator="\n")
         self._kinds = shown(stream.kinds)
         kinds = self._kinds.items()
         self._unheard = {v for v, kind in kinds if isinstance(kind, Number) and kind.is_optional}
-        self._writer.writerow(self._header())
+        csv.writer(file, lineterminator="\n").writerow(self._header())
 
     def add(self, batch: Batch, written: _Written) -> None:
-        records = batch.records
-        columns = [iso_times(records.time_s)]
+        if not len(records := batch.records):
+            return
+        if id(records.time_s) not in written:
+            written[id(records.time_s)] = iso_times(records.time_s)
+        columns = [written[id(records.time_s)]]
         if self._stream.many_devices:
-            columns.append([inert(records.devices[each]) for each in records.device.tolist()])
+            columns.append(text_cells([records.devices[each] for each in records.device.tolist()]))
         unheard = len(self._unheard)
         for variable, kind in self._kinds.items():
             if id(value := batch.values[variable]) not in written:
-                written[id(value)] = list(_columns(kind, value))
-            if variable not in self._unheard or any(written[id(value)][0]):
+                written[id(value)] = _cells(kind, value)
+            if variable not in self._unheard or any(row[0] != "," for row in written[id(value)]):
                 self._unheard.discard(variable)
-                columns += written[id(value)]
+                columns.append(written[id(value)])
         if len(self._unheard) < unheard:
             self._widen()
-        self._writer.writerows(zip(*columns, strict=True))
+        self._file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
 
     def _header(self) -> list[str]:
         kinds = [(v, kind) for v, kind in self._kinds.items() if v not in self._unheard]
@@ -100,15 +101,17 @@ class _Table:
             wider.writerows(csv.DictReader(earlier))
 
 
-def _columns(kind: Kind, value: Value) -> Iterator[list[str]]:
-    for end, column in zip(kind.summary_columns, kind.summary(value, DRAWS), strict=True):
-        if isinstance(column, list):
-            yield [inert(label) for label in column]
-        else:
-            yield _written(column, _STYLES.get(end, ".7g"))
+def _cells(kind: Kind, value: Value) -> list[str]:
+    """For each row, the variable's cells with commas between them."""
+    columns = kind.summary(value, DRAWS)
+    ends = zip(kind.summary_columns, columns, strict=True)
+    cells = number_cells([_rounded(each, end) for end, each in ends if not isinstance(each, list)])
+    if isinstance(labels := columns[0], list):
+        return list(map(",".join, zip(text_cells(labels), cells, strict=True)))
+    return cells
 
 
-def _written(column: Floats, style: str) -> list[str]:
-    if np.isnan(column).all():
-        return [""] * len(column)
-    return [format(each, style) if each == each else "" for each in column.tolist()]
+def _rounded(column: Floats, end: str) -> Floats:
+    if end in (".lat", ".lon"):
+        return column.round(_DEGREE_DECIMALS)
+    return to_digits(column, _DIGITS.get(end, _USUAL_DIGITS))

@@ -7,8 +7,8 @@ import numpy as np
 
 from streamuncertain.core import Key, apply, gamma, normal, student_t, uniform
 from streamuncertain.core.arrays import Floats
+from streamuncertain.models.gps.course import heading
 from streamuncertain.models.gps.jumps import mixture_radii_m
-from streamuncertain.models.gps.paper import bearing_deg
 from streamuncertain.models.position import VELOCITY_DF, Position, Velocity
 from streamuncertain.models.round_error import RoundError
 
@@ -44,8 +44,7 @@ def _sigma_m(scale_m: Floats, precision: Floats, widest_m: Floats) -> Floats:
 def _velocity(estimates: Any, key: Callable[[str], Key]) -> Velocity:
     speed_mps, scale_mps = estimates["speed_mps"], estimates["speed_scale_mps"]
     speed = abs(student_t(VELOCITY_DF, speed_mps, scale_mps, key=key("speed")))
-    right, ahead = normal(key=key("right")), normal(key=key("ahead")) + estimates["firmness"]
-    course = apply(bearing_deg, right, ahead, estimates["course_deg"], name="course")
+    course = heading(estimates["course_deg"], estimates["firmness"], key("right"), key("ahead"))
     angle = np.radians(estimates["course_deg"])
     # Where the course is in doubt, part of the speed is spread and not mean.
     aimed = estimates["firmness"] ** 2 / (1 + estimates["firmness"] ** 2)
