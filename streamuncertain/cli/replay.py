@@ -49,6 +49,7 @@ def command(
     """
     from streamuncertain.cli.feedback import Tally, announce_compiling, print_events, progress_bar
     from streamuncertain.config.load import load_config
+    from streamuncertain.engine.first_run import compile_ahead
     from streamuncertain.engine.messages import Observer
     from streamuncertain.runner.ahead import read_ahead
     from streamuncertain.runner.logs import Logs
@@ -57,6 +58,7 @@ def command(
 
     announce_compiling()
     plan = load_config(config, live=False)
+    compile_ahead(plan)
     tally = Tally(plan)
     with ExitStack() as stack:
         feed = stack.enter_context(read_ahead(Logs(plan, logs)))

@@ -46,10 +46,12 @@ def command(
     from streamuncertain.cli.feedback import Tally, announce_compiling, diagnostics_in_background
     from streamuncertain.config.load import load_config
     from streamuncertain.delivery.store import default_state_path
+    from streamuncertain.engine.first_run import compile_ahead
     from streamuncertain.live.run import open_live_run
 
     announce_compiling()
     plan, log = load_config(config), logging.getLogger("streamuncertain")
+    compile_ahead(plan)
     tally, server = Tally(plan), None
     if dashboard or dashboard_address or dashboard_name or tiles:
         from streamuncertain.report.dashboard import Dashboard

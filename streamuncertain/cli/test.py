@@ -19,13 +19,14 @@ from streamuncertain.files import writing
 def command(files: tuple[Path, ...], junit: Path | None, update: bool, output_format: str) -> None:
     """Check the events expected of logs. Exits with 1 if any is missing, extra, early or late."""
     from streamuncertain.cli.feedback import announce_compiling
+    from streamuncertain.engine.first_run import compile_ahead
     from streamuncertain.runner.ruletests.output import accept_changes, write_junit
     from streamuncertain.runner.ruletests.suite import run_tests
 
     announce_compiling()
     results = []
     for file in files:
-        found = run_tests(file)
+        found = run_tests(file, compile_ahead)
         if update and (changes := [line for each in found for line in each.comparison.differences]):
             accept_changes(found)
             click.echo("\n  ".join([f"{file}: updating for", *changes]), err=True)

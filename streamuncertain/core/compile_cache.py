@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba.core import caching, serialize
@@ -21,6 +22,11 @@ def open_cache(function: Callable[..., Any]) -> Any:
     except (RuntimeError, OSError):
         _warn_unsaved()
         return caching.NullCache()
+
+
+def awaits_code(cache: Any) -> bool:
+    """Whether this cache could hold code, and has none yet."""
+    return isinstance(cache, _ForgivingCache) and not Path(cache._cache_file._index_path).exists()
 
 
 class _Checksummed(caching.CompileResultCacheImpl):  # type: ignore[misc]

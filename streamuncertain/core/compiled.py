@@ -11,8 +11,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Compile on first use and cache on disk. Division by zero gives inf, as in numpy."""
-    return cast(Function, update_wrapper(_Deferred(function), function))
+    """Compile on first use and cache on disk. Division by zero gives inf, as in numpy.
+
+    The function works in the arrays that it is given, and neither makes nor returns one. numba
+    then counts no references, which would slow both the compiler and the code.
+    """
+    return cast(Function, update_wrapper(Deferred(function, allocates=False), function))
+
+
+def compiled_allocating(function: Function) -> Function:
+    """As `compiled`, for a function that makes arrays, or calls a method such as `max` on one."""
+    return cast(Function, update_wrapper(Deferred(function, allocates=True), function))
 
 
 @cache
@@ -28,33 +37,33 @@ def elementwise(function: Callable[[float, float], float]) -> Any:
     return vectorized.ufunc
 
 
-class _Deferred:
+class Deferred:
     """Leaves importing numba to the first call, which many commands never make."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        self.function, self._allocates = function, allocates
 
     @cached_property
-    def _dispatcher(self) -> Any:
-        from streamuncertain.core.compile_cache import open_cache
+    def dispatcher(self) -> Any:
+        from streamuncertain.core import compile_cache, compile_passes
 
-        self._function.__qualname__ += f"_{_source_checksum()}"  # It names the file in the cache.
-        dispatcher = self._jit(nogil=True)
-        dispatcher._cache = open_cache(self._function)
+        self.function.__qualname__ += f"_{_source_checksum()}"  # It names the file in the cache.
+        dispatcher = compile_passes.entry(self.function, self._allocates)
+        dispatcher._cache = compile_cache.open_cache(self.function)
         return dispatcher
 
     @cached_property
     def _numba_type_(self) -> Any:
         """How numba sees it in another compiled function, which needs no way in from Python."""
-        self._callee = self._jit(no_cpython_wrapper=True, forceinline=True)
-        return self._callee._numba_type_  # It refers to `_callee` only weakly.
+        from streamuncertain.core import compile_passes
 
-    def _jit(self, **options: bool) -> Any:
-        import numba
+        self._helper = compile_passes.helper(self.function, self._allocates)
+        return self._helper._numba_type_  # It refers to `_helper` only weakly.
 
-        return numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(self._function)
+    def __reduce__(self) -> str:
+        return self.function.__name__
 
-    __call__ = property(attrgetter("_dispatcher"))  # A method would slow every decision by 3%.
+    __call__: Any = property(attrgetter("dispatcher"))  # A method would slow each decision by 3%.
 
 
 @cache

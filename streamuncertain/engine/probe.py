@@ -8,6 +8,7 @@ import numpy as np
 
 from streamuncertain.alerts import lifecycle
 from streamuncertain.config.plan import Plan
+from streamuncertain.core import student_t, uniform
 from streamuncertain.core.arrays import Floats
 from streamuncertain.engine.actors import Pipeline
 from streamuncertain.engine.messages import Arrivals, Judgement, Start
@@ -40,6 +41,7 @@ def probe(plan: Plan, rows: int = 3, given: Mapping[str, Mapping[str, Floats]] =
         pipeline = Pipeline(plan, Start(0.0), live=True)
         judgement = pipeline(Arrivals(float(time_s[-1]), readings, {}))
         lifecycle.load_compiled_code(records_of("", Readings(time_s, time_s, {})))
+        (student_t(4.0) > uniform()).pr(seed=0)  # Made-up readings may need no draws.
     finally:
         diagnostics.removeFilter(is_of_another_thread)
     return judgement

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from streamuncertain.core.arrays import Floats
-from streamuncertain.core.compiled import compiled
+from streamuncertain.core.compiled import compiled, compiled_allocating
 from streamuncertain.filtering import kalman
 
 # A variance this small, beside those that it was computed from, is rounding error.
@@ -34,7 +34,7 @@ def extend(
             new_covariances[group, i, i] = 1.0
 
 
-@compiled
+@compiled_allocating
 def project(
     means: Floats, covariances: Floats, forms: Floats, new_means: Floats, new_covariances: Floats
 ) -> float:
@@ -74,7 +74,7 @@ def project(
     return total
 
 
-@compiled
+@compiled_allocating
 def condition(
     means: Floats,
     covariances: Floats,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamuncertain.core.arrays import Floats, Ints
-from streamuncertain.core.compiled import compiled
+from streamuncertain.core.compiled import compiled, compiled_allocating
 from streamuncertain.filtering import kalman
 
 # Each regime's process noise per reading, over the measurement noise. Slow ones lie closer, since
@@ -87,7 +87,7 @@ def projected(mixtures: NDArray[np.void], horizon_s: float) -> tuple[Floats, Flo
     return level + is_real * trend * horizon_s, np.maximum(variance, 1e-300)
 
 
-@compiled
+@compiled_allocating
 def _follow(states: Any, readings: Any, model: tuple[float, float, float], results: Any) -> None:
     device, step_s, values, noise = readings
     level_intensity, trend_intensity, period = model
@@ -186,7 +186,7 @@ def _intensity(least: float, of_regime: float) -> float:
     return 0.0 if least == FIXED else max(least, of_regime)
 
 
-@compiled
+@compiled_allocating
 def _reweigh(state: Any, log_weights: Floats) -> None:
     """Normalise the weights, and pool the regimes into the Gaussian that a switch starts from."""
     largest, total, pooled = log_weights.max(), 0.0, 0.0

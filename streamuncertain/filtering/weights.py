@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamuncertain.core.arrays import Floats, Ints
-from streamuncertain.core.compiled import compiled
+from streamuncertain.core.compiled import compiled, compiled_allocating
 from streamuncertain.filtering.failures import FilterError, ImpossibleObservation
 
 
@@ -50,7 +50,7 @@ def effective_size(weights: Floats, ancestry: Ints) -> float:
     return 1 / float(pooled @ pooled)
 
 
-@compiled
+@compiled_allocating
 def resample(weights: Floats, start: float) -> Ints:
     """Each new particle's ancestor, by systematic resampling. `start` is uniform in [0, 1)."""
     count = len(weights)

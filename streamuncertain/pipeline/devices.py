@@ -206,7 +206,7 @@ class Devices:
         count, clock_s = len(readings), readings.arrival_s
         rows, ties = np.empty(count, _ROW), np.zeros(count, np.int64)
         silences = np.empty(2 * count + 2, _SILENCE)
-        found = _follow(
+        found = follow_records(
             self.table,
             device,
             readings.time_s,
@@ -301,7 +301,7 @@ def records_of(source: str, readings: Readings) -> Records:
 
 
 @compiled
-def _follow(
+def follow_records(
     table: Table,
     numbers: Ints,
     stated_s: Floats,

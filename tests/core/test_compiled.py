@@ -1,12 +1,18 @@
-"""No trouble with the cache of compiled code stops a program."""
+"""Compiling: its cache, which no trouble may make stop a program, and its rehearsal."""
 
 import importlib.util
+import pickle
 import sys
+from pathlib import Path
 
 import numba
+import numpy as np
 import pytest
 
-from streamuncertain.core import compile_cache
+from streamuncertain.config.load import load_config
+from streamuncertain.core import compile_ahead, compile_cache
+from streamuncertain.core.compiled import compiled
+from streamuncertain.engine.probe import probe
 
 SOURCE = """
 from streamuncertain.core.compiled import compiled, elementwise
@@ -35,7 +41,7 @@ def start(tmp_path, monkeypatch):
         spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
         monkeypatch.setitem(sys.modules, "sums", module)
         assert module.answers() == (42, 42)
-        return bool(module.twice._dispatcher.stats.cache_hits)
+        return bool(module.twice.dispatcher.stats.cache_hits)
 
     return start
 
@@ -64,3 +70,61 @@ def test_with_no_folder_to_write_in_it_runs_and_warns_once(start, tmp_path, monk
         monkeypatch.setenv(variable, str(blocked / "home"))
     assert not start()
     assert caplog.text.count("NUMBA_CACHE_DIR") == 1
+
+
+STATE = np.dtype([("mean", float), ("inner", [("count", int)])])
+
+
+@compiled
+def _count(inner):
+    inner.count += 1
+    return inner.count
+
+
+@compiled
+def _average(states, value):
+    state = states[0]
+    state.mean += (value - state.mean) / _count(state.inner)
+
+
+@compiled
+def _same(array):
+    return array
+
+
+@compiled
+def _first(array):
+    return _same(array)[0]
+
+
+def test_a_rehearsal_finds_the_calls_from_python_and_compiles_nothing():
+    states = np.zeros(1, STATE)
+
+    def rehearsal():
+        _average(states, 2.0)
+        _average(states, 4.0)
+        raise ValueError("it ends the rehearsal, and no more")
+
+    [call] = compile_ahead.calls_of(rehearsal)
+    assert call.function is _average
+    assert states.tolist() == [(3.0, (2,))]
+    assert not _average.dispatcher.signatures
+
+    _average(states, 6.0)
+    assert states.tolist() == [(4.0, (3,))]
+    assert _average.dispatcher.signatures == [call.signature]
+
+
+def test_a_function_that_counts_no_references_may_not_return_an_array():
+    with pytest.raises(Exception, match="use compiled_allocating"):
+        _first(np.ones(1))
+
+
+@pytest.mark.parametrize("name", ["anchor", "fleet"])
+def test_a_rehearsal_runs_through_the_whole_pipeline(name):
+    """Or the first run would compile the rest one function at a time."""
+    plan = load_config(Path(__file__).parents[2] / "configs" / f"{name}.yaml", live=False)
+    judgements = []
+    calls = compile_ahead.calls_of(lambda: judgements.append(probe(plan)))
+    assert judgements[0].frame.batches.keys() == plan.streams.keys()
+    assert pickle.loads(pickle.dumps(calls)) == calls  # As where processes are spawned.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamuncertain.core.arrays import Floats, Ints
-from streamuncertain.core.compiled import compiled
+from streamuncertain.core.compiled import compiled_allocating
 
 Counts = NDArray[np.uint16]
 
@@ -23,7 +23,7 @@ class Areas:
         self.blur = blur
 
 
-@compiled
+@compiled_allocating
 def count_objects(
     members: Ints,
     offsets: Ints,

@@ -8,14 +8,14 @@ import math
 import numpy as np
 
 from streamuncertain.core.arrays import Bools, Floats, Ints
-from streamuncertain.core.compiled import compiled
+from streamuncertain.core.compiled import compiled_allocating
 from streamuncertain.filtering import kalman
 
 GATE = 25.0  # Squared standard deviations.
 NEGLIGIBLE_ODDS = 1e-4
 
 
-@compiled
+@compiled_allocating
 def branch(
     means: Floats,
     covariances: Floats,
@@ -79,7 +79,7 @@ def branch(
     return starts, used[:made], weights[:made], new_means[:made], new_covariances[:made]
 
 
-@compiled
+@compiled_allocating
 def choose(
     members: Ints,
     offsets: Ints,

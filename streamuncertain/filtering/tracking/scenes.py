@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from streamuncertain.core.arrays import Floats, Ints
-from streamuncertain.core.compiled import compiled
+from streamuncertain.core.compiled import compiled, compiled_allocating
 from streamuncertain.errors import InputError
 from streamuncertain.filtering import kalman
 
@@ -174,7 +174,7 @@ class Room:
         return self.BIRTHS_PER_FRAME * per_m2, self.clutter_rate * per_m2
 
 
-@compiled
+@compiled_allocating
 def _predict_all(means: Floats, covariances: Floats, transition: Floats, noise: Floats) -> None:
     work = np.zeros(len(transition))
     for track in range(len(means)):

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,11 +36,13 @@ class Result:
         return self.refusals + self.comparison.differences + self.comparison.broken_silences
 
 
-def run_tests(path: Path) -> list[Result]:
+def run_tests(path: Path, prepare: Callable[[Plan], None] = lambda _: None) -> list[Result]:
+    """`prepare` is given the plan once the file has been checked."""
     tests, document = read_tests(path)
     plan = load_config(tests.config, live=False)
     feeds = [_prepare(plan, document, place, case) for place, case in enumerate(tests.tests)]
     document.check()
+    prepare(plan)
     many = any(driver.many_devices for driver in plan.sources.values())
     results = []
     for case, feed in zip(tests.tests, feeds, strict=True):
