@@ -50,13 +50,13 @@ def calls_of(rehearsal: Callable[[], object]) -> list[Call]:
         finally:
             depth -= 1
 
-    usual = vars(Deferred)["__call__"]
-    Deferred.__call__ = property(lambda function: partial(interpret, function))
+    usual, uncompiled = vars(Deferred)["__call__"], property(lambda f: partial(interpret, f))
+    Deferred.__call__ = uncompiled  # type: ignore[method-assign, assignment]
     try:
         with np.errstate(all="ignore"), suppress(Exception):  # The real work will report it.
             rehearsal()
     finally:
-        Deferred.__call__ = usual
+        Deferred.__call__ = usual  # type: ignore[method-assign]
     return list(calls)
 
 

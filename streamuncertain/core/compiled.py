@@ -63,7 +63,7 @@ class Deferred:
     def __reduce__(self) -> str:
         return self.function.__name__
 
-    __call__: Any = property(attrgetter("dispatcher"))  # A method would slow each decision by 3%.
+    __call__ = property(attrgetter("dispatcher"))  # A method would slow each decision by 3%.
 
 
 @cache

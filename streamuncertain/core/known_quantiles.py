@@ -56,7 +56,8 @@ def quantiles_by_form(value: Node, levels: Floats, otherwise: Callable[[Any], Fl
         and use.array.dtype == bool
     ):
         first, second = (_of_branch(each, levels, otherwise) for each in arguments[1:])
-        return np.where(use.array, first, second)
+        chosen: Floats = np.where(use.array, first, second)
+        return chosen
     with np.errstate(invalid="ignore"):
         known = _known(value, levels)
     return otherwise(value) if known is None else np.broadcast_to(known, (value.rows, len(levels)))
