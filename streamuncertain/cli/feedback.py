@@ -1,6 +1,7 @@
 """What a person sees while a pipeline runs: events on stdout, and all else on stderr."""
 
 import logging
+import multiprocessing
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -96,7 +97,7 @@ def announce_compiling() -> None:
         has_spoken = False
 
         def on_start(self, event: object) -> None:
-            if not self.has_spoken:
+            if not self.has_spoken and not multiprocessing.parent_process():
                 self.has_spoken = True
                 log.info("Compiling, once only; this takes a few seconds.")
 

@@ -167,13 +167,17 @@ def fill_gamma(out: Floats, stream: int, records: Records, start: int, shapes: F
 
 @compiled
 def search_rows(found: Ints, ascending: Floats, unit: Floats) -> None:
-    """Bisect each row's table, or the only one, without branches that would be mispredicted."""
+    """Bisect each row's table, or the only one.
+
+    A row's draws take each step together, so that none waits for its own last comparison.
+    """
     for row in range(unit.shape[0]):
-        table = row % ascending.shape[0]
+        table, size = row % ascending.shape[0], ascending.shape[1]
         for sample in range(unit.shape[1]):
-            first, size = 0, ascending.shape[1]
-            while size > 1:
-                half = size >> 1
-                first += half * (ascending[table, np.uint64(first + half - 1)] < unit[row, sample])
-                size -= half
-            found[row, sample] = first
+            found[row, sample] = 0
+        while size > 1:
+            half = size >> 1
+            for sample in range(unit.shape[1]):
+                middle = np.uint64(found[row, sample] + half - 1)
+                found[row, sample] += half * (ascending[table, middle] < unit[row, sample])
+            size -= half
