@@ -26,7 +26,7 @@ alerts:
     when: anchorage.dragging
     severity: critical
     repeat: 2 min               # until it resolves, or you run: streamuncertain ack anchor.yaml
-    message: "Dragging at {time}: {measured}. {gps.position:map}"
+    message: "Anchor alarm at {time}: {measured}. {gps.position:map}"
 
 sinks:
   console: {use: console}
