@@ -33,6 +33,9 @@ class Seen:
     row: Ints
     probability: Floats
 
+    def only(self, steps: Ints) -> "Seen":
+        return Seen(self.rows[self.row[steps]], np.arange(len(steps)), self.probability[steps])
+
 
 Grounds = tuple[Seen | None, int]
 """The step that a change rests on. There is none for a reading from before a restart."""

@@ -23,6 +23,10 @@ class Rows:
     is_unheard: Bools
     """One of the sources is stale or has yet to speak, which is for its `.stale` to tell."""
 
+    def __getitem__(self, rows: Ints) -> "Rows":
+        inputs = {name: batch[rows] for name, batch in self.inputs.items()}
+        return Rows(self.records[rows], inputs, self.is_unheard[rows])
+
     @cached_property
     def devices(self) -> set[int]:
         return set(self.records.device.tolist())

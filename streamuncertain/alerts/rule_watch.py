@@ -1,6 +1,6 @@
 """Tests one family of rules on each frame, and raises their alerts and their `.unknown`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ RESUME_S = 5.0
 """After a restart no timer ends for this long, so that messages held for us come first."""
 _MOST_TESTED, _MOST_WALKED = 16_000, 200_000
 """Pairs at a time. A batch with more is taken in parts, so that memory stays small."""
+_FEW_ROWS = 16
 
 Heard = tuple[list[Stamped], Floats]
 """The events, and the estimated probability of each pair that was tested."""
@@ -231,7 +232,13 @@ class RuleWatch:
         if self._standing:
             for each in self._standing.keys() & subject.tolist():
                 del self._standing[each]
-        self._standing |= {each: (seen, step) for each, step in progress.resting.items()}
+        steps: Iterable[int] = progress.resting.values()
+        if progress.resting and len(seen.rows.records) > _FEW_ROWS:
+            # A timer may run for hours, and must not keep a whole batch in memory meanwhile.
+            seen, steps = seen.only(np.fromiter(steps, np.int64)), range(len(progress.resting))
+        self._standing |= {
+            each: (seen, step) for each, step in zip(progress.resting, steps, strict=True)
+        }
         return events, progress.is_firing
 
     def _events(self, changes: Sequence[Change], latest: Seen | None) -> list[Stamped]:
