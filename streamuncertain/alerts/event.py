@@ -15,7 +15,7 @@ State = Literal["firing", "resolved"]
 
 PIPELINE = "pipeline"
 
-_PLAIN_FIELDS = [
+PLAIN_FIELDS = [
     "id",
     "time",
     "alert",
@@ -149,7 +149,7 @@ class Event:
     def as_cells(self) -> dict[str, Any]:
         """The same names for every event, each with a number, a text or None."""
         fields, position = self.as_json(), self.position or {}
-        cells = {name: fields.get(name) for name in _PLAIN_FIELDS}
+        cells = {name: fields.get(name) for name in PLAIN_FIELDS}
         cells |= {name: position.get(name) for name in ("lat", "lon", "accuracy_m")}
         return cells | {"values": _to_json(self.values) if self.values else None}
 

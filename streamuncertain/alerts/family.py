@@ -34,10 +34,9 @@ class Family:
         self.rules, self._zones = rules, zones
         self.rule = rule = rules[0]
         """Its condition and its timers are those of all."""
-        self.each, vicinity = rule.settings.each, rule.condition.vicinity
-        self.zone = self.each or (vicinity.zone if vicinity else "")
+        self.each, self.vicinity = rule.settings.each, rule.vicinity
+        self.zone = self.each or (self.vicinity.zone if self.vicinity else "")
         """The name, in that condition, that stands for each place in turn."""
-        self.vicinity = vicinity if vicinity and vicinity.zone == self.zone else None
         self.streams = tuple(rule.condition.streams)
         self._names: Sequence[str] = zones[self.each].names if self.each else ()
         self.size = len(self._names or rules)
@@ -62,7 +61,7 @@ class Family:
         if self.each:
             return marks.get(self.each, self._zones[self.each]).named_places
         if not self._places or self._places[0] != marks:
-            names = [rule.condition.vicinity.zone for rule in self.rules if rule.condition.vicinity]
+            names = [rule.vicinity.zone for rule in self.rules if rule.vicinity]
             zones = [marks.get(name, self._zones[name]) for name in names]
             self._places = marks, zones[0].together(zones)
         return self._places[1]
@@ -106,7 +105,7 @@ def families(rules: Iterable[Rule], zones: Mapping[str, Zone]) -> list[Family]:
 
 
 def _likeness(rule: Rule, zones: Mapping[str, Zone]) -> Hashable:
-    if rule.settings.each or not (vicinity := rule.condition.vicinity):
+    if rule.settings.each or not (vicinity := rule.vicinity):
         return rule.name
     shape = []
     for node in rule.condition.tree.walk():

@@ -22,7 +22,7 @@ from streamuncertain.rules import Expression, compile_expression
 from streamuncertain.rules.syntax import ForecastName
 from streamuncertain.rules.terms import Batches
 
-_FIELD = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}")
+_FIELD = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}")  # {gps.speed:kn}, or {{
 _BUILT_IN = ("alert", "device", "probability", "measured", "time", "zone")
 _MAP = "https://www.openstreetmap.org/?mlat={lat:.5f}&mlon={lon:.5f}&zoom=17"
 _DRAWS = 256

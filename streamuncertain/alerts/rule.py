@@ -10,6 +10,7 @@ from streamuncertain.alerts.messages import Wording
 from streamuncertain.alerts.schedule import Hours
 from streamuncertain.pipeline.parameters import Parameter
 from streamuncertain.rules import Expression
+from streamuncertain.rules.terms import Vicinity
 from streamuncertain.settings import Duration, Names, Probability, SettingError, Settings
 
 UNKNOWN_GRACE_S = 120.0
@@ -114,6 +115,12 @@ class Rule:
 
     def watches(self, device: str) -> bool:
         return self.settings.devices is None or device in self.settings.devices
+
+    @property
+    def vicinity(self) -> Vicinity | None:
+        """Where alone it can hold. With `each`, that is about each of its places."""
+        each = self.settings.each
+        return next((near for near in self.condition.vicinities if each in (None, near.zone)), None)
 
     @property
     def sole_zone(self) -> str:

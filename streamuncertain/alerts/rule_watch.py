@@ -127,12 +127,6 @@ class RuleWatch:
         changes = [Change(Transition.FIRED, each, row, False, *times_s) for each in subjects]
         return self._events(changes, Seen(rows, np.arange(len(records)), assessment.probability))
 
-    def states_of(self, rule: str) -> Iterator[tuple[int, AlertState]]:
-        """The subjects of one rule's alerts that are not quiet, with their states."""
-        for subject, state in list(self.watch.states.items()):
-            if self.family.rule_at(subject % self.family.width).name == rule:
-                yield subject, state
-
     def end(self, time_s: float, why: str, is_ended: Callable[[AlertKey], bool]) -> Iterator[Event]:
         """Make some of its alerts quiet, and resolve any of those that were firing."""
         for subject in sorted(self.watch.states):

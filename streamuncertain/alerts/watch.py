@@ -1,6 +1,7 @@
 """The states of all of one rule's alerts. One that is quiet has none, and costs nothing."""
 
-from collections.abc import Callable, Collection, Iterable
+import heapq
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +34,9 @@ class Watch:
         self._timing, self._during, self._offset_s = timing, during, 0.0
         self._width, self._of_device = width, dict[int, set[int]]()
         self.states: dict[int, AlertState] = {}
-        self._timed: set[int] = set()
-        self._next_due_s = np.inf
+        self._timers: list[tuple[float, int]] = []
+        """A heap of when to look at each timed subject. Its timer may since have been put off."""
+        self._look_at_s: dict[int, float] = {}
         self._touched: set[int] = set()
         self._has_turned = False
 
@@ -82,15 +84,12 @@ class Watch:
     def expire(self, until_s: float, offset_s: float = 0.0) -> list[Change]:
         """End the timers that run out before `until_s`, with no record."""
         self._follow_clock(offset_s)
-        if until_s <= self._next_due_s:
+        if not (subjects := sorted(self._take_due(until_s))):
             return []
-        subjects = sorted(each for each in self._timed if self.states[each].due_s < until_s)
         states = self._table(subjects)
         timing = self._timing_of(states, [until_s + offset_s], offset_s)
         changes = lifecycle.expire(states, timing, until_s, offset_s)
-        changes = self._keep(subjects, states, changes)
-        self._next_due_s = min((self.states[each].due_s for each in self._timed), default=np.inf)
-        return changes
+        return self._keep(subjects, states, changes)
 
     def concerns(self, devices: set[int]) -> bool:
         """Whether any of these devices has an alert that is not quiet."""
@@ -102,7 +101,7 @@ class Watch:
         ]
 
     def is_timed(self, subject: int) -> bool:
-        return subject in self._timed
+        return self.states.get(subject, _QUIET).due_s < np.inf
 
     def put(self, subject: int, state: AlertState = _QUIET) -> None:
         before = self.states.pop(subject, _QUIET)
@@ -115,8 +114,8 @@ class Watch:
             (own := self._of_device[subject // self._width]).remove(subject)
             if not own:
                 del self._of_device[subject // self._width]
-        (self._timed.add if state.due_s < np.inf else self._timed.discard)(subject)
-        self._next_due_s = min(self._next_due_s, state.due_s)
+        if state.due_s < self._look_at_s.get(subject, np.inf):
+            self._look_at(state.due_s, subject)
         self._touched.add(subject)
         self._has_turned |= (before.phase, before.finding) != (state.phase, state.finding)
 
@@ -125,6 +124,21 @@ class Watch:
         touched = self._touched, self._has_turned
         self._touched, self._has_turned = set(), False
         return touched
+
+    def _look_at(self, time_s: float, subject: int) -> None:
+        self._look_at_s[subject] = time_s
+        heapq.heappush(self._timers, (time_s, subject))
+
+    def _take_due(self, until_s: float) -> Iterator[int]:
+        while self._timers and self._timers[0][0] < until_s:
+            time_s, subject = heapq.heappop(self._timers)
+            if self._look_at_s.get(subject) != time_s:
+                continue
+            del self._look_at_s[subject]
+            if (due_s := self.states.get(subject, _QUIET).due_s) < until_s:
+                yield subject
+            elif due_s < np.inf:
+                self._look_at(due_s, subject)
 
     def _timing_of(self, states: Table, times_s: Floats | list[float], offset_s: float) -> Timing:
         """With the hours around these times, and those of the states."""

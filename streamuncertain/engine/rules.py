@@ -117,7 +117,9 @@ class Rules:
 
     def expire(self, until_s: float, offset_s: float) -> list[Stamped]:
         events = [event for watch in self._restless for event in watch.expire(until_s, offset_s)]
-        if not self._live:
+        if not self._live:  # Nothing will be saved.
+            for watch in self._restless:
+                watch.watch.take_touched()
             self._forget_the_quiet()
         return events
 

@@ -12,17 +12,15 @@ from streamuncertain import units
 from streamuncertain.core import Uncertain, certain
 from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError, did_you_mean
-from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.stage import Scope
 from streamuncertain.pipeline.values import Category, Condition, Kind, Label, Number, Place, Value
-from streamuncertain.rules import terms
+from streamuncertain.rules import geometry, terms
 from streamuncertain.rules.arithmetic import ARITHMETIC, common_unit
 from streamuncertain.rules.given import conditioned
 from streamuncertain.rules.syntax import COMPARISONS, Node, parse
 from streamuncertain.rules.terms import Batches, Term, Vicinity, combine, lift
 
 _CELSIUS = units.si_unit(units.TEMPERATURE)
-_METRES = Number(units.si_unit(units.LENGTH))
 _LOGIC: dict[str, Callable[..., Floats]] = {
     "and": terms.both,
     "or": terms.either,
@@ -68,8 +66,8 @@ class Expression:
     """The variables in it that may normally have no value, such as a speed limit."""
     evidence: Sequence[Term]
     """The condition of each `given` in it."""
-    vicinity: Vicinity | None
-    """Where alone it can hold, if it is a condition on being in or near one zone."""
+    vicinities: Sequence[Vicinity]
+    """For a condition on being in or near zones: it can hold only within each of these."""
 
     @property
     def kind(self) -> Kind:
@@ -99,7 +97,7 @@ def compile_expression(text: str, scope: Scope) -> Expression:
     tree, compiler = parse(text), _Compiler(scope)
     scale = _temperature_scale(tree, strict=False)
     term = compiler.term(tree, scale)
-    vicinity = term.vicinity if isinstance(term.kind, Condition) else None
+    vicinities = term.vicinities if isinstance(term.kind, Condition) else ()
     if isinstance(term.kind, Number) and term.unit.dimension == units.TEMPERATURE:
         is_level = np.isclose(term.levels, 1) or term.constant is not None
         term = replace(term, kind=replace(term.kind, is_difference=not is_level))
@@ -122,7 +120,7 @@ def compile_expression(text: str, scope: Scope) -> Expression:
         compiler.claim if is_simple else "likely",
         compiler.optional,
         compiler.evidence,
-        vicinity,
+        vicinities,
     )
 
 
@@ -166,7 +164,7 @@ class _Compiler:
         if node.word in _LOGIC:
             conditions = (operand.expect(Condition, "a condition") for operand in operands)
             term = combine(node.text, Condition(), _LOGIC[node.word], *conditions)
-            return replace(term, vicinity=_vicinity_of(node.word, operands))
+            return replace(term, vicinities=geometry.vicinities_of_logic(node.word, operands))
         try:
             inspect.signature(ARITHMETIC[node.word]).bind(node.text, *operands)
         except TypeError:
@@ -232,10 +230,7 @@ class _Compiler:
             word = {"==": "equal to", "!=": "other than"}.get(node.word, relation.__name__)
             self.claim = f"{word.replace('_', ' ')} {right.text}"
         term = combine(node.text, Condition(), relation, left, right)
-        less, more = (left, right) if node.word in ("<", "<=") else (right, left)
-        if less.vicinity and more.constant is not None and node.word not in ("==", "!="):
-            return replace(term, vicinity=less.vicinity._replace(margin_m=max(more.constant, 0.0)))
-        return term
+        return replace(term, vicinities=geometry.vicinities_of_comparison(node.word, left, right))
 
     def _match(self, node: Node, subject: Node, label: Node) -> Term:
         category = self.term(subject, _CELSIUS).expect(Label, "a category")
@@ -273,26 +268,14 @@ class _Compiler:
 
         return Term(node.text, value.kind, evaluate, levels=value.levels)
 
-    def _between(self, node: Node) -> Term:
-        """The distance or bearing from one position to another."""
-        from streamuncertain.models import place  # It imports pyproj, which takes a while.
-
-        ends = [self.term(each, _CELSIUS).expect(Place, "a position") for each in node.operands]
-        is_bearing = node.word == "bearing"
-
-        def evaluate(batches: Batches) -> Uncertain:
-            positions = (end.evaluate(batches) for end in ends)
-            start, end = (place.Place(p.lat, p.lon, p.east_m, p.north_m) for p in positions)
-            return start.bearing(end) if is_bearing else start.distance(end)
-
-        kind = Number(units.si_unit(units.ANGLE)) if is_bearing else _METRES
-        return Term(node.text, kind, evaluate, is_direction=is_bearing)
-
     def _geometry(self, node: Node) -> Term:
         last = node.operands[-1]
         is_position = last.form == "call" or (last.form == "name" and "." in last.word)
         if node.word in ("distance", "bearing") and len(node.operands) == 2 and is_position:
-            return self._between(node)
+            start, end = (
+                self.term(each, _CELSIUS).expect(Place, "a position") for each in node.operands
+            )
+            return geometry.between(node.text, start, end, node.word == "bearing")
         if node.word == "bearing":
             remedy = "For example: bearing(boat.position, tender.position)"
             raise InputError(f"`{node.text}` needs two positions.", remedy)
@@ -305,24 +288,14 @@ class _Compiler:
             raise InputError(f"there is no zone {name}.", did_you_mean(name, self._scope.zones))
         self.zones.append(name)
         configured = self._scope.zones[name]
-
-        def zone(batches: Batches) -> Zone:
-            return batches[place.stream].marks.get(name, configured)
-
-        def contains(batches: Batches) -> Uncertain | float:
-            truth = zone(batches).contains(place.evaluate(batches))
-            return truth if isinstance(truth, Uncertain) else float(truth)
-
-        vicinity = Vicinity(name, (place,)) if configured.placed else None
-        distance = Term(node.text, _METRES, lambda b: zone(b).distance(place.evaluate(b)))
+        inside, distance = geometry.in_zone(node.text, place, name, configured)
         if node.word == "distance":
-            return replace(distance, vicinity=vicinity)
+            return distance
         of_zone = f" of {name}" * (len(set(self.zones)) > 1)
         wording = f"{{}} from {configured.measured_from}{of_zone}"
         called = f"distance({place.text}, {name})"
-        self.measures.append(Measure(distance, wording, _METRES.unit, called))
+        self.measures.append(Measure(distance, wording, distance.unit, called))
         self.claim = node.word
-        inside = Term(node.text, Condition(), contains, vicinity=vicinity)
         return (
             inside
             if node.word == "inside"
@@ -340,11 +313,6 @@ def kind_of(name: str, scope: Scope) -> Kind:
             known = [each for each in known if each.startswith(f"{stream}.")]
         raise InputError(f"there is no variable {name}.", did_you_mean(name, known))
     return streams[stream][variable]
-
-
-def _vicinity_of(operator: str, operands: Sequence[Term]) -> Vicinity | None:
-    first, last = operands[0].vicinity, operands[-1].vicinity
-    return {"and": first or last, "or": first and first.union(last)}.get(operator)
 
 
 def _reading(source: str, variable: str, kind: Kind, batches: Batches) -> Value:

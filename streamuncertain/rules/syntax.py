@@ -23,7 +23,8 @@ _SPELLINGS = {"≥": ">=", "≤": "<=", "−": "-", "–": "-", "^": "**"}
 _MEANT = {"=": "==", "=>": ">=", "=<": "<=", "&": "and", "&&": "and", "|": "or", "||": "or"}
 _MEANT |= {"!": "not", "<>": "!="}
 
-_UNIT_WORD = r"(?:%\w*|°?[^\W\d]\w*(?:\^[23])?|°)(?![\w.(])"
+_UNIT_WORD = r"(?:%\w*|°?[^\W\d]\w*(?:\^[23])?|°)(?![\w.(])"  # °C, or the s^2 of m/s^2
+# One token of: gps.speed >= 2.5 km/h and car.road == "A30"
 _TOKEN = re.compile(
     rf"""(?P<number>{units.NUMERAL})
         (?:\s*(?!(?i:and|or|not)\b)(?P<unit>{_UNIT_WORD}(?:/{_UNIT_WORD})*))?

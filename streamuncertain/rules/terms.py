@@ -23,9 +23,8 @@ class Vicinity(NamedTuple):
     positions: tuple["Term", ...]
     margin_m: float = 0.0
 
-    def union(self, other: "Vicinity | None") -> "Vicinity | None":
-        if not other or other.zone != self.zone:
-            return None
+    def union(self, other: "Vicinity") -> "Vicinity":
+        """Of the same zone."""
         positions = {each.text: each for each in (*self.positions, *other.positions)}
         return Vicinity(self.zone, tuple(positions.values()), max(self.margin_m, other.margin_m))
 
@@ -43,8 +42,8 @@ class Term:
     stream: str = ""
     """The source or stage, if it is just one of their variables."""
     is_direction: bool = False
-    vicinity: "Vicinity | None" = None
-    """A condition is false outside it. Of a distance, it is what that is measured between."""
+    vicinities: tuple[Vicinity, ...] = ()
+    """A condition is false outside any of these. For a distance: what it is measured between."""
 
     @property
     def unit(self) -> units.Unit:

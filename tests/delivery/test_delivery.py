@@ -98,6 +98,16 @@ async def test_escalation_and_acknowledgement_outlast_a_restart(autojump_clock, 
     assert [(time_s, event.device) for time_s, event in heard] == [(300, "two")]
 
 
+async def test_one_named_place_is_acknowledged_and_stays_so(autojump_clock, running):
+    visits = [replace(event("visit"), id=zone, zone=zone, each=True) for zone in ("Quay", "Port")]
+    async with running(phone=listener()[0]) as outbox:
+        await tell(outbox, *visits)
+        assert outbox.acknowledge("visit", zone="Quay") == "Acknowledged visit [gps at Quay]."
+    async with running(phone=listener()[0]) as outbox:
+        found = {alert.event.zone: alert.acknowledged for alert in outbox.open_alerts()}
+        assert found == {"Quay": True, "Port": False}
+
+
 async def test_acknowledging_what_is_not_firing_is_refused(autojump_clock, running):
     async with running(phone=listener()[0]) as outbox:
         assert outbox.acknowledge(None) == "Nothing is firing."

@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 import trio
 from pydantic import Field, SecretStr, field_validator
 
-from streamuncertain.alerts.event import Event
+from streamuncertain.alerts.event import PLAIN_FIELDS, Event
 from streamuncertain.alerts.sinks.console import printable
 from streamuncertain.alerts.sinks.sink import Send, Sink, Undelivered, json_bytes
 from streamuncertain.errors import InputError
@@ -25,18 +25,7 @@ ATTEMPTS = 3
 """A script may fail on one kind of event for ever, and must not hold back the next alarm."""
 
 _TEMPORARY_FAILURE = 75  # EX_TEMPFAIL of sysexits.h
-_FIELDS: tuple[str, ...] = (
-    "id",
-    "time",
-    "alert",
-    "state",
-    "severity",
-    "probability",
-    "device",
-    "message",
-)
-_FIELDS += ("zone", "lat", "lon")
-_PLACEHOLDERS = {f"{{{name}}}": name for name in _FIELDS}
+_PLACEHOLDERS = {f"{{{name}}}": name for name in (*PLAIN_FIELDS, "lat", "lon")}
 _SHELL = re.compile(r"(ba|da|a|k|z|fi)?sh")  # bash
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c")  # -ec
 
