@@ -161,4 +161,4 @@ class Watch:
     def _keep(self, subjects: list[int], states: Table, changes: list[Change]) -> list[Change]:
         for subject, state in zip(subjects, states.tolist(), strict=True):
             self.put(subject, AlertState._make(state))
-        return [Change(transition, subjects[alert], *rest) for transition, alert, *rest in changes]
+        return [Change(each.transition, subjects[each.alert], *each[2:]) for each in changes]
