@@ -200,7 +200,7 @@ def test_a_bad_log_gets_a_clear_message(tmp_path, content, said):
 def test_the_demo_raises_one_true_alarm_where_a_plain_threshold_raises_more():
     output = cli("demo").stdout
     assert output.count("FIRING    critical  [gps] dragging:") == 1
-    assert int(output.partition("plain threshold raises ")[2].split()[0]) > 1
+    assert int(output.partition("plain circle of the same reach raises ")[2].split()[0]) > 1
 
 
 def test_a_notebook_gets_each_record_as_an_uncertain_value(tmp_path):
