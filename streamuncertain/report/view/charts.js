@@ -32,7 +32,7 @@ class Chart {
     this.cursor = element("div", "cursor");
     this.brush = having(element("div", "brush"), { hidden: true });
     this.frame = element("div", "frame", this.plot, this.cursor, this.brush);
-    having(this.frame, { tabindex: 0, role: "slider" });
+    having(this.frame, { tabindex: 0, role: "slider", "aria-valuenow": 100 });
     const heading = element("div", "heading", this.title, this.readout);
     this.node = keyed(id, element("div", "chart", heading, this.frame));
     this.listen();
