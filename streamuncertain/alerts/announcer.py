@@ -44,8 +44,9 @@ Grounds = tuple[Seen | None, int]
 class Announcer:
     """Measures once for all the changes that rest on one batch, and words each of them."""
 
-    def __init__(self, family: Family) -> None:
-        self._family = family
+    def __init__(self, family: Family, is_worded: bool) -> None:
+        """Words cost far more than an event does, so those that nobody will read are spared."""
+        self._family, self._is_worded = family, is_worded
 
     def events(
         self, changes: Sequence[Change], grounds: Sequence[Grounds], devices: Sequence[str]
@@ -79,13 +80,14 @@ class Announcer:
     ) -> list[Stamped]:
         records, row = seen.rows.records, seen.row[steps]
         chances = seen.probability[steps].tolist()
+        measured, texts = [Measured("", {}, None)] * len(keys), [key.heading for key in keys]
         try:
-            measured = self._measured(changes, seen.rows, row)
-            word = partial(self._message, seen.rows)
-            texts = list(map(word, row.tolist(), changes, keys, measured, chances))
+            if self._is_worded:
+                measured = self._measured(changes, seen.rows, row)
+                word = partial(self._message, seen.rows)
+                texts = list(map(word, row.tolist(), changes, keys, measured, chances))
         except Exception:  # The state has changed, so the events must go out, in any words.
             log.exception("%s: its message could not be written.", keys[0].rule)
-            measured, texts = [Measured("", {}, None)] * len(keys), [key.heading for key in keys]
         ranks = (row - records.clock_s.searchsorted(records.clock_s[row])).tolist()
         instants = records.identity[row].tolist()
         return list(map(self._stamped, changes, keys, texts, measured, chances, instants, ranks))

@@ -53,14 +53,14 @@ class _Walk(NamedTuple):
 class RuleWatch:
     """The alerts of one family of rules, for all of its devices and places."""
 
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: Family, is_worded: bool = True) -> None:
         alert = family.rule.settings
         self.family = family
         self.devices: Sequence[str] = ()
         doubts_s = alert.unknown_after_s, alert.unsure_after_s
         timing = Timing(alert.for_s, alert.keep_firing_for, *doubts_s)
         self.watch = Watch(timing, alert.during, family.width)
-        self._announcer = Announcer(family)
+        self._announcer = Announcer(family, is_worded)
         self._standing: dict[int, tuple[Seen, int]] = {}
         """The record on which each running timer rests, for its message."""
 

@@ -34,10 +34,10 @@ class _Readers:
 class Rules:
     """Keeps a `RuleWatch` for each family of rules, and wakes those that a frame concerns."""
 
-    def __init__(self, plan: Plan, live: bool = False) -> None:
+    def __init__(self, plan: Plan, live: bool = False, is_worded: bool = True) -> None:
         self._order = {name: number for number, name in enumerate(plan.rules)}
         self._watches = {
-            each: RuleWatch(each) for each in families(plan.rules.values(), plan.zones)
+            each: RuleWatch(each, is_worded) for each in families(plan.rules.values(), plan.zones)
         }
         self._conditions = {
             each: Supervisor(each.rule.name, partial(getattr, each.rule.condition, "term"), live)

@@ -96,7 +96,7 @@ class History:
     def saved(self) -> dict[str, Any]:
         return {
             "lead_s": self._lead_s,
-            "events": [vars(event) for event in self.events],
+            "events": [vars(event) | {"values": {}} for event in self.events],
             "circles": {name: list(each) for name, each in self._placings.items()},
             "fleet": self.fleet.as_json(),
             "plots": self.plots.saved(),

@@ -5,7 +5,6 @@ import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +88,7 @@ class _PlainAlerts:
         self._thresholds.events.clear()
 
     def as_json(self) -> dict[str, Any]:
-        events = [event_as_json(replace(event, message="")) for event in self._events]
+        events = [event_as_json(event) for event in self._events]
         rules = self._history.plan.rules
         return {
             "events": events,

@@ -7,7 +7,8 @@ import numpy as np
 
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats
-from streamuncertain.models.zones import Circle, Zone
+from streamuncertain.models.zones import Zone
+from streamuncertain.models.zones.region import Region
 from streamuncertain.report.packing import packed
 from streamuncertain.stages.priors.stage import Priors
 
@@ -31,10 +32,11 @@ def scenery(plan: Plan, lat: Floats, lon: Floats) -> dict[str, Any]:
 
 def _rings(zones: Mapping[str, Zone]) -> Iterator[Line]:
     for name, zone in zones.items():
-        if not isinstance(zone, Circle) and (outline := zone.outline()):
-            shapes = outline["coordinates"]
-            for polygon in [shapes] if outline["type"] == "Polygon" else shapes:
-                yield from ((name, np.array(ring)) for ring in polygon)
+        if isinstance(zone, Region):
+            sheets = zone.named_places.sheets
+            for place, polygon in zip(sheets.places_of_polygons(), sheets.polygons(), strict=True):
+                label = (len(zone.names) > 1 and zone.names[place]) or name
+                yield from ((label, np.array(ring)) for ring in polygon)
 
 
 def _roads(plan: Plan, lat: Floats, lon: Floats, margin_m: float) -> Iterator[Line]:

@@ -15,7 +15,7 @@ class PlainThresholds:
 
     def __init__(self, plan: Plan) -> None:
         self._facts = Facts(plan, or_estimates=True)
-        self._plan, self._rules = plan, Rules(plan)
+        self._plan, self._rules = plan, Rules(plan, is_worded=False)
         self.events: list[Event] = []
 
     def rests_on_readings(self, rule: str) -> bool:

@@ -4,7 +4,9 @@ import io
 import json
 import re
 import sqlite3
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from tests.nmea_text import rmc
 from tests.pipelines import NOON_S, cli, sensor_log, write
 from tests.report.pages import MARKUP, PHONE, content_of, fits_its_screen, low_contrasts
 from tests.report.reports import ANCHOR, FLEET, PROBE, report, write_rows
+from tests.report.watches import wait_for
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -194,6 +197,43 @@ def test_each_drag_is_shown_with_the_circle_of_its_time(tmp_path, browse):
         expect(page.locator(".leaflet-tile-loaded[src^='data:image/png']")).to_be_visible()
 
     browse(path.as_uri(), look, **PHONE)
+
+
+def test_overlapping_places_are_told_apart_over_tiles_from_a_server(tmp_path, browse):
+    def square(name, north):
+        ring = [[-0.01, 50], [0.01, 50], [0.01, north], [-0.01, north], [-0.01, 50]]
+        geometry = {"type": "Polygon", "coordinates": [ring]}
+        return {"type": "Feature", "properties": {"name": name}, "geometry": geometry}
+
+    features = [square("Depot", 50.003), square("Town", 50.012)]
+    write(tmp_path, "s.geojson", json.dumps({"type": "FeatureCollection", "features": features}))
+    config = FLEET.replace("vans.speed > 20 m/s", '"inside(vans.position, sites)", each: sites')
+    config = config.replace("fast", "visit") + "zones: {sites: {file: s.geojson}}"
+    rows = [(NOON_S + second, "van", 50.001 + second / 10_000, 0, 11) for second in range(90)]
+    log = write_rows(tmp_path / "vans.csv", "time device lat lon speed_mps", rows)
+
+    def look(page):
+        expect(page.locator("#devices .badge")).to_have_text(["visit · Town"])
+        expect(page.locator(".event", has_text="resolved")).to_contain_text("van · Depot")
+        expect(page.locator("#map")).to_contain_text("Tiles from 127.0.0.1")
+        page.get_by_role("button", name="Zoom out").click(click_count=2)
+        expect(page.locator("#map")).to_contain_text("Depot")
+        assert re.fullmatch(r"/1\d/\d+/\d+.png", wait_for(lambda: asked)[0])
+
+    class Tiles(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Tiles) as server:
+        asked, origin = [], f"http://127.0.0.1:{server.server_port}"
+        tiles = ["--tiles", origin + "/{z}/{x}/{y}.png"]
+        path, _ = report(tmp_path, write(tmp_path, "c.yaml", config), log, *tiles)
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            browse(path.as_uri(), look, may_fetch=(origin,), **PHONE)
+        finally:
+            server.shutdown()
 
 
 def tile_file(folder):

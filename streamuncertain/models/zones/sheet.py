@@ -73,7 +73,7 @@ class Sheets:
         _, firsts, sheet = np.unique(keys, axis=1, return_index=True, return_inverse=True)
         sheet = sheet.ravel()
         self.charts = Charts.about(pieces.chart_centres[:, firsts])
-        self.shapes = pieces.shapes[firsts]
+        self.shapes, self._places = pieces.shapes[firsts], pieces.place[firsts]
         order, ends = np.argsort(sheet, kind="stable"), (counts := np.bincount(sheet)).cumsum()
         for each in np.flatnonzero(counts > 1):
             own = order[ends[each] - counts[each] : ends[each]]
@@ -120,6 +120,9 @@ class Sheets:
             is_own = self._sheet_of_piece[piece] == sheet[asked[point]]
             np.maximum.at(sizes_m, asked[point[is_own]], self._sizes_m[piece[is_own]])
         return sizes_m
+
+    def places_of_polygons(self) -> Ints:
+        return np.repeat(self._places, shapely.get_num_geometries(self.shapes))
 
     def polygons(self) -> list[list[Any]]:
         """As the coordinates of a GeoJSON MultiPolygon."""

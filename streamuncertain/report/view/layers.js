@@ -143,15 +143,20 @@ function linesOf({ names, lengths, lat, lon }) {
 }
 
 function sceneryLayers(zones, roads) {
-  const tops = new Map();
-  for (const { name, points } of zones)
-    for (const point of points) if (!(tops.get(name)?.lat > point.lat)) tops.set(name, point);
   const pointsOf = (lines) => lines.map(({ points }) => points);
   return [
     L.polyline(pointsOf(roads), stroke("road", 3, { pane: "tilePane" })),
     L.polyline(pointsOf(zones), stroke("zone", 1.5)),
-    ...(tops.size > MOST_ZONE_LABELS ? [] : [...tops].map(([name, at]) => label(at, name, "zone"))),
   ];
+}
+
+/** Each zone in view is named at its top, unless there are too many to read. */
+function zoneLabels(zones, view) {
+  const tops = new Map();
+  for (const { name, points } of zones)
+    for (const point of points)
+      if (view.contains(point) && !(tops.get(name)?.lat > point.lat)) tops.set(name, point);
+  return tops.size > MOST_ZONE_LABELS ? [] : [...tops].map(([name, at]) => label(at, name, "zone"));
 }
 
 const medianOf = (numbers) => Float64Array.from(numbers).sort()[numbers.length >> 1];

@@ -51,6 +51,7 @@ const map = {
     Object.assign(L.control({ position: "bottomright" }), { onAdd: () => centre }).addTo(leaflet);
     const say = (words, at) => fill(centre, [words + placeText(at.wrap().lat, at.wrap().lng)]);
     leaflet.on("moveend mouseout", () => say("Centre ", leaflet.getCenter()));
+    leaflet.on("moveend", () => this.nameZones());
     leaflet.on("dragstart keydown dblclick", () => (this.isMoved = true));
     leaflet.on("zoomstart", () => (this.isMoved ||= !this.isFitting));
     leaflet.on(
@@ -77,6 +78,11 @@ const map = {
     if (!scenery || (scenery === this.scenery && colour("road") === this.roadColour)) return;
     Object.assign(this, { scenery, zones: linesOf(scenery.zones), roadColour: colour("road") });
     this.draw("scenery", sceneryLayers(this.zones, linesOf(scenery.roads)));
+    this.nameZones();
+  },
+
+  nameZones() {
+    this.draw("names", zoneLabels(this.zones, this.leaflet.getBounds()));
   },
 
   /** Each circle and anchor where it lay at the page's instant. */

@@ -1,7 +1,8 @@
 // Numbers and names as people read them.
 
 const sum = (numbers) => [...numbers].reduce((total, each) => total + each, 0);
-const capitalised = (text) => (text.charAt(0).toUpperCase() + text.slice(1)).replace(/\bgps\b/gi, "GPS");
+const capitalised = (text) =>
+  (text.charAt(0).toUpperCase() + text.slice(1)).replace(/\bgps\b/gi, "GPS");
 const countText = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
 const timesText = (count) => ({ 1: "once", 2: "twice" })[count] ?? `${countText(count)} times`;
