@@ -261,8 +261,8 @@ def test_tiles_that_cannot_be_used_are_refused_before_any_work(tmp_path, monkeyp
 
 
 def test_a_gap_is_what_went_stale_and_an_undated_log_shows_elapsed_time(tmp_path, browse):
-    """As a hand-held GPS logs: the second silence is the longer, and is soon taken for usual."""
-    times_s = np.cumsum([0, *[1] * 9, 17, 41, 49, 11, 1, 1, 1])
+    """A lone record lies between two silences, of which the second is the longer."""
+    times_s = np.cumsum([0, *[1] * 26, 41, 49, 1, 1, 1])
     rows = [(f"10:{each // 60:02}:{each % 60:02}", 3) for each in times_s]
     log = write_rows(tmp_path / "probe.csv", "time t", rows)
     path, events = report(tmp_path, write(tmp_path, "c.yaml", PROBE), log)

@@ -103,7 +103,7 @@ function acknowledgeButton(alerts, text) {
   const act = async ({ currentTarget }) => {
     if (currentTarget.getAttribute("aria-disabled")) return;
     for (const { alert, device, zone } of waiting)
-      await live.send("acknowledge", { alert, device, zone });
+      await live.send("acknowledge", { alert, device, zone: zone || null });
   };
   const isDone = !waiting.length;
   return having(
