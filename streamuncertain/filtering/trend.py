@@ -23,6 +23,7 @@ SWITCH = 0.001  # The chance, at each reading, of a regime drawn afresh.
 FIXED = -1.0
 OUTAGE_STEPS = 20
 LEVEL, TREND = 0, 1
+_READINGS_OF_DOUBT = 8
 _EVEN_ODDS_SIGMAS = 3.0  # A trend this many standard deviations from 0 is as likely real as not.
 
 MIXTURE = np.dtype(
@@ -39,6 +40,7 @@ STATE = np.dtype(
     [*MIXTURE.descr, ("pooled_mean", float, 2), ("pooled_covariance", float, (2, 2))]
     + [(name, float) for name in ("readings", "elapsed_s", "last_value", "last_change")]
     + [(name, float) for name in ("usual_step_s", "mean_square_change", "seen_variance")]
+    + [("mean_undoing", float)]
 )
 """What is kept of a device between readings. It starts as zeros."""
 
@@ -52,15 +54,17 @@ def follow(
     level_intensity: float,
     trend_intensity: float,
     period: float,
+    is_wary: bool = False,
 ) -> NDArray[np.void]:
     """The `MIXTURE` after each reading.
 
     An intensity is the least variance that a random walk gains in a second, or `FIXED` if there
     is to be no such walk. A missing reading gives NaN, and so does the trend at the first.
     With a `period`, as of an angle, the level stays within half a turn of the reading.
+    If `is_wary`, changes are taken for noise until they are seen to last, as a forecast needs.
     """
     results = np.full(len(values), np.nan, MIXTURE)
-    model = level_intensity, trend_intensity, period
+    model = level_intensity, trend_intensity, period, is_wary
     states[device[np.isinf(step_s)]] = np.zeros(
         (), STATE
     )  # A new device may take an old one's row.
@@ -88,9 +92,11 @@ def projected(mixtures: NDArray[np.void], horizon_s: float) -> tuple[Floats, Flo
 
 
 @compiled_allocating
-def _follow(states: Any, readings: Any, model: tuple[float, float, float], results: Any) -> None:
+def _follow(
+    states: Any, readings: Any, model: tuple[float, float, float, bool], results: Any
+) -> None:
     device, step_s, values, noise = readings
-    level_intensity, trend_intensity, period = model
+    level_intensity, trend_intensity, period, is_wary = model
     h, cross, log_weights = np.zeros(2), np.zeros(2), np.zeros(REGIMES)
     h[LEVEL] = 1.0
     for row, value in enumerate(values):
@@ -116,7 +122,8 @@ def _follow(states: Any, readings: Any, model: tuple[float, float, float], resul
             state.mean_square_change += share * (change**2 - state.mean_square_change)
             state.readings += 1
         usual_s = max(state.usual_step_s, 1e-6)
-        variance = max(variance, _seen_variance(state, change, variance))
+        suspected = _suspected_variance(state, change) if is_wary else 0.0
+        variance = max(variance, _seen_variance(state, change, variance), suspected)
         unit = max(variance, 1e-4 * state.mean_square_change)
 
         for regime, ratio in enumerate(NOISE_RATIOS):
@@ -164,6 +171,15 @@ def _unwrap(state: Any, turns: float) -> None:
     state.pooled_mean[LEVEL] += turns
     for regime in range(REGIMES):
         state.means[regime, LEVEL] += turns
+
+
+@compiled
+def _suspected_variance(state: Any, change: float) -> float:
+    """As `_seen_variance`, but it errs on the high side: it starts there, and clips no spike."""
+    undone, most = -change * state.last_change, state.mean_square_change / 2
+    state.mean_undoing += max(1 / state.readings, 0.02) * (undone - state.mean_undoing)
+    doubt = _READINGS_OF_DOUBT / (_READINGS_OF_DOUBT + state.readings)
+    return float(min(doubt * most + (1 - doubt) * state.mean_undoing, most))
 
 
 @compiled

@@ -132,10 +132,11 @@ class ReadyStep:
         rate_name: str | None,
         level_intensity: float,
         trend_intensity: float,
+        is_wary: bool = False,
     ) -> None:
         self._name, self._number, self._rate_name = name, number, rate_name
         period = 360.0 if number.kind.unit.dimension == units.ANGLE else 0.0
-        self._model = level_intensity, trend_intensity, period
+        self._model = level_intensity, trend_intensity, period, is_wary
         self._states, self._latest = np.zeros(1, trend.STATE), Latest()
 
     def saved(self, device: int) -> Mapping[str, Any]:

@@ -112,7 +112,7 @@ class _NumberStep:
 
     def __init__(self, name: str, number: NumberInput, horizon_s: float) -> None:
         self._name, self._number, self._horizon_s = name, number, horizon_s
-        self._filter = ReadyStep(name, number, None, 0.0, 0.0)
+        self._filter = ReadyStep(name, number, None, 0.0, 0.0, is_wary=True)
         self._records = _TrackRecords(horizon_s, _NUMBER_TAIL)
 
     def saved(self, device: int) -> Mapping[str, Any]:

@@ -32,6 +32,14 @@ def test_a_still_tank_raises_nothing(tmp_path, step_s, level_m):
     assert tank_events(tmp_path, np.full(3000, level_m), step_s) == []
 
 
+def test_nor_do_twenty_whose_noise_is_not_stated(tmp_path):
+    readings = np.random.default_rng(1).normal(0.5, 0.01, (600, 20)).round(4)
+    rows = [(10 * step, f"tank{tank}", x) for (step, tank), x in np.ndenumerate(readings)]
+    source = mqtt({"level": {"unit": "m", "accuracy": "2 cm"}})
+    log = sensor_log(tmp_path, "s", rows, "device,level")
+    assert su.replay({"sources": {"s": source}, "alerts": EMPTYING}, log).events == []
+
+
 def test_a_draining_tank_is_told_of_most_of_two_hours_before_it_is_empty(tmp_path):
     hours = np.arange(0, 9, 1 / 60)
     events = tank_events(tmp_path, np.minimum(1, (8 - hours) / 5), 60)
