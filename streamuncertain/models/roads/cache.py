@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from streamuncertain.models.roads.network import Network, RoadMap, build_map
+from streamuncertain.models.roads.network import ARC, Network, RoadMap, build_map
 from streamuncertain.models.roads.readers import parse_lines, read_content
 
 SOURCE_FOLDER = Path(__file__).parents[2]
@@ -46,6 +46,8 @@ def _read_entry(entry: Path) -> RoadMap | None:
     try:
         with entry.open("rb") as stream, np.load(stream) as arrays:
             network = Network(*(arrays[name] for name in Network._fields))
+            # The file drops the mark of alignment, without which numba would compile again.
+            network = network._replace(arcs=network.arcs.view(ARC))
             return RoadMap(network, *json.loads(arrays["labels"].tobytes()))
     except Exception:  # Damage to a header makes zipfile and numpy raise all kinds.
         return None

@@ -6,6 +6,7 @@ import math
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numba
 import numpy as np
 import pyproj
 import pytest
@@ -179,6 +180,12 @@ def test_the_cache_is_used_and_never_stale(load, monkeypatch, tmp_path):
     entry.write_bytes(entry.read_bytes().replace(b'[["a"]', b'[["z"]'))
     assert load(first).ids == ["a"]
     assert load(second).ids == ["b"]
+
+
+def test_a_cached_map_needs_no_other_compiled_code(load, monkeypatch, tmp_path):
+    monkeypatch.setattr(cache.platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
+    built, cached = (load(json.dumps(LINE)).network for _ in range(2))
+    assert list(map(numba.typeof, built)) == list(map(numba.typeof, cached))
 
 
 def test_a_cache_entry_with_a_damaged_header_is_built_again(load, monkeypatch, tmp_path):
