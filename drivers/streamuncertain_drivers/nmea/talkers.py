@@ -5,8 +5,6 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import pynmea2
-
 from streamuncertain_drivers.nmea.burst import LAT, LON, SAME_INSTANT_S, TIMED, UNTIMED, Burst
 from streamuncertain_drivers.nmea.fields import time_of_day_s
 
@@ -60,7 +58,7 @@ class Talkers:
         talker = self._talkers.setdefault(name, _Talker(name))
         self.sole = name if len(self._talkers) == 1 else ""
         read, time_field = TIMED[kind]
-        fields = pynmea2.parse(sentence).data
+        fields = sentence[6:].split(",")
         if fields[time_field]:
             read(burst := Burst(time_of_day_s(fields[time_field])), fields)
             if not burst.fault and not math.isnan(burst.fix[LAT]):
