@@ -38,8 +38,11 @@ def run(seed: int) -> Iterator[Result]:
         less, more = (_peak_mb("replay", config, logs[count]) for count in (FIXES, 10 * FIXES))
         yield Result(f"peak memory, {10 * FIXES:,} fixes", more, "MB", f"{FIXES:,} fixes", less)
         for count in (FEW, FIXES):
-            span_s = best_s(partial(call, "replay", config, logs[count], "--trace", folder), 1)
-            yield Result(f"replay --trace, {count:,} fixes", count / span_s, "fixes/s")
+            plain, traced = (
+                count / best_s(partial(call, "replay", config, logs[count], *options))
+                for options in ((), ("--trace", folder))
+            )
+            yield Result(f"replay --trace, {count:,} fixes", traced, "fixes/s", "without", plain)
         yield from _rules(folder, logs[FEW])
         yield from _devices(folder, rng)
 

@@ -13,6 +13,8 @@ import numpy as np
 from benchmarks.timing import COMMAND, Result, best_s, call
 from benchmarks.walks import CONFIG, write_walk
 
+RULE_TESTS = Path(__file__).resolve().parents[1] / "replay"
+
 # What a replay of NMEA uses, which for numba includes all that it imports to load cached code.
 IMPORTS = "import click, numba, numpy, pydantic.main, pynmea2, ruamel.yaml, serial, trio"
 NUMBA_READY = "numba.core.registry.cpu_target.target_context.refresh()"
@@ -35,3 +37,14 @@ def run(seed: int) -> Iterator[Result]:
             yield Result("replay of 20 fixes, warm", warm_s, "s", peer, imports_s)
         cold = os.environ | {"NUMBA_CACHE_DIR": name, "PYTHONPYCACHEPREFIX": name}
         yield Result("the same, compiling", best_s(partial(replay, check=True, env=cold), 1), "s")
+    yield from map(_first_test, ("anchor", "fleet"))
+
+
+def _first_test(name: str) -> Result:
+    """With no compiled code and no indexed map, as in a CI job that keeps no cache."""
+    argv = [COMMAND, "test", RULE_TESTS / f"{name}.test.yaml"]
+    with tempfile.TemporaryDirectory() as caches:
+        empty = os.environ | {"NUMBA_CACHE_DIR": caches, "XDG_CACHE_HOME": caches}
+        test = partial(subprocess.run, argv, capture_output=True, check=True, env=empty)
+        first_s, warm_s = best_s(test, 1), best_s(test)
+    return Result(f"the first test of {name}", first_s, "s", "warm", warm_s)

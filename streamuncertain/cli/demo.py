@@ -11,6 +11,7 @@ def command(output_format: str) -> None:
     """Replay a simulated night at anchor, beside what a plain circle would have raised."""
     from streamuncertain.cli.feedback import announce_compiling, counted, print_events
     from streamuncertain.config.load import load_config
+    from streamuncertain.engine.first_run import compile_ahead
     from streamuncertain.examples import CONFIGS, REPLAY
     from streamuncertain.runner.logs import Logs
     from streamuncertain.runner.plain import PlainThresholds
@@ -23,6 +24,7 @@ def command(output_format: str) -> None:
     announce_compiling()
     plan = load_config(CONFIGS / "anchor.yaml", live=False)
     say((REPLAY / "anchor.txt").read_text(encoding="utf-8"))
+    compile_ahead(plan)
     plain = PlainThresholds(plan)
     replay(plan, Logs(plan, [REPLAY / "anchor.nmea.gz"]), [print_events(output_format), plain])
 

@@ -58,10 +58,10 @@ def command(
 
     announce_compiling()
     plan = load_config(config, live=False)
+    opened, tally = Logs(plan, logs), Tally(plan)
     compile_ahead(plan)
-    tally = Tally(plan)
     with ExitStack() as stack:
-        feed = stack.enter_context(read_ahead(Logs(plan, logs)))
+        feed = stack.enter_context(read_ahead(opened))
         observers: list[Observer] = [print_events(output_format, plan.time_zone), tally]
         if report:
             from streamuncertain.report.report import open_report

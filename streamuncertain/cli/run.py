@@ -51,7 +51,6 @@ def command(
 
     announce_compiling()
     plan, log = load_config(config), logging.getLogger("streamuncertain")
-    compile_ahead(plan)
     tally, server = Tally(plan), None
     if dashboard or dashboard_address or dashboard_name or tiles:
         from streamuncertain.report.dashboard import Dashboard
@@ -71,5 +70,6 @@ def command(
                 nursery.cancel_scope.cancel()
             tally.report(run.feed.rejected)
 
+    compile_ahead(plan)
     with diagnostics_in_background():
         trio.run(watch)

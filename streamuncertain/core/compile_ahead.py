@@ -36,19 +36,18 @@ def needs_compiling(function: Any) -> bool:
 
 
 def calls_of(rehearsal: Callable[[], object]) -> list[Call]:
-    """The calls from Python to compiled code that it makes. No other thread may be making any."""
-    calls: dict[Call, None] = {}
-    depth = 0
+    """Its calls from Python to compiled code, largest first. No other thread may be making any."""
+    reached: dict[Call, set[Deferred]] = {}
+    stack: list[Call] = []
 
     def interpret(function: Deferred, *arguments: Any) -> Any:
-        nonlocal depth
-        if not depth:
-            calls[Call(function, tuple(map(numba.typeof, arguments)))] = None
-        depth += 1
+        call = stack[0] if stack else Call(function, tuple(map(numba.typeof, arguments)))
+        reached.setdefault(call, set()).add(function)
+        stack.append(call)
         try:
             return function.function(*map(_with_attributes, arguments))
         finally:
-            depth -= 1
+            stack.pop()
 
     usual, uncompiled = vars(Deferred)["__call__"], property(lambda f: partial(interpret, f))
     Deferred.__call__ = uncompiled  # type: ignore[method-assign, assignment]
@@ -57,7 +56,11 @@ def calls_of(rehearsal: Callable[[], object]) -> list[Call]:
             rehearsal()
     finally:
         Deferred.__call__ = usual  # type: ignore[method-assign]
-    return list(calls)
+    return sorted(reached, key=lambda call: -sum(map(_size, reached[call])))
+
+
+def _size(function: Deferred) -> int:
+    return len(function.function.__code__.co_code)
 
 
 class _Record(np.record):  # type: ignore[misc]
