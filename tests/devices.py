@@ -77,6 +77,7 @@ class Ear:
 
     async def taken(self):
         await self.saving.wait()
+        return True
 
 
 async def until(condition):

@@ -131,6 +131,11 @@ class Delivery:
         self._unwritten, self._flushed_s = {}, trio.current_time()
         self._save()
 
+    @property
+    def is_saving(self) -> bool:
+        """False while the state file cannot be written."""
+        return not self._disk_failed
+
     async def synced(self) -> None:
         """Wait until what has been written would outlast a power cut, if the disk allows."""
         self._unsynced.set()

@@ -127,10 +127,10 @@ class LiveFeed:
                 await trio.sleep(retry_s)
                 retry_s = min(2 * retry_s, LAST_RETRY_S)
 
-    async def _taken(self) -> None:
+    async def _taken(self) -> bool:
         receipt = self.receipts.ask()
         self._queue.wake()
-        await self.receipts.wait_for(receipt)
+        return await self.receipts.wait_for(receipt)
 
     async def _pass_on(self, outbox: trio.MemorySendChannel[Arrivals]) -> None:
         tick_at, pause_at = trio.current_time(), dict[str, float]()
@@ -173,7 +173,7 @@ class _Inlet:
         source: str,
         identity: str,
         queue: PacketQueue,
-        taken: Callable[[], Awaitable[None]],
+        taken: Callable[[], Awaitable[bool]],
     ) -> None:
         self._feed, self._source, self._queue, self._taken = feed, source, queue, taken
         self.identity, self.has_heard, self._where = identity, False, ""
@@ -191,8 +191,8 @@ class _Inlet:
         packet = Packet(time.time(), "data", self._source, bytes(data), topic)
         await self._queue.send(packet._replace(kind="retained") if retained else packet)
 
-    async def taken(self) -> None:
-        await self._taken()
+    async def taken(self) -> bool:
+        return await self._taken()
 
 
 def _in_words(error: BaseException) -> str:

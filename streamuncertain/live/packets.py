@@ -53,7 +53,7 @@ class Receipts:
     """Lets a driver wait until what it has sent is on disk. Those who ask together share one."""
 
     def __init__(self) -> None:
-        self._sent, self._is_asked, self._given = 0, False, 0
+        self._sent, self._is_asked, self._given, self._saved = 0, False, 0, 0
         self._changed = trio.Event()
 
     def ask(self) -> int:
@@ -66,14 +66,17 @@ class Receipts:
         self._sent += is_asked
         return self._sent * is_asked
 
-    def give(self, receipt: int) -> None:
+    def give(self, receipt: int, is_saved: bool) -> None:
         self._given = max(self._given, receipt)
+        self._saved = max(self._saved, receipt * is_saved)
         self._changed.set()
         self._changed = trio.Event()
 
-    async def wait_for(self, receipt: int) -> None:
+    async def wait_for(self, receipt: int) -> bool:
+        """False if the packets were judged, but the disk could not take the outcome."""
         while self._given < receipt:
             await self._changed.wait()
+        return self._saved >= receipt
 
 
 class Stamper:

@@ -143,16 +143,16 @@ class LiveRun:
         await self.delivery.commit(judgement.outcome)
         if arrivals.receipt:
             self.delivery.flush()
-            nursery.start_soon(self._give_receipt, arrivals.receipt)
+            nursery.start_soon(self._give_receipt, arrivals.receipt, self.delivery.is_saving)
         if arrivals.command:
             reply = judgement.reply or self._answer(arrivals.command)
             if reply.ok:
                 log.info("%s", reply.text)
             self._askers.popleft().send_nowait(reply)
 
-    async def _give_receipt(self, receipt: int) -> None:
+    async def _give_receipt(self, receipt: int, is_saved: bool) -> None:
         await self.delivery.synced()
-        self.feed.receipts.give(receipt)
+        self.feed.receipts.give(receipt, is_saved)
 
     def _answer(self, command: Command) -> Reply:
         """No actor answers these: one concerns only who is told, and the other every actor."""

@@ -110,8 +110,11 @@ class Inlet(Protocol):
     async def send(self, data: bytes, topic: str = "", retained: bool = False) -> None:
         """Pass on bytes at once. Waits only if the pipeline is behind."""
 
-    async def taken(self) -> None:
-        """Wait until all that was sent so far has been judged, and its effects are on disk."""
+    async def taken(self) -> bool:
+        """Wait until all that was sent so far has been judged, and its effects are on disk.
+
+        False if it was judged, but the disk could not be written.
+        """
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+import httpx
 import pytest
 import trio
 
@@ -16,6 +17,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.live.inbox import Inbox, ask
 from streamuncertain.live.run import open_live_run
 from tests.alerts.notifying import event, eventually, listener
+from tests.conftest import free_port
 
 
 @pytest.fixture
@@ -113,6 +115,29 @@ async def test_an_alert_is_acknowledged_though_no_file_can_grow(state, capsys):
         )
         assert run.delivery.open_alerts()[0].acknowledged
         run.feed.stop()
+
+
+async def test_a_report_is_judged_with_the_disk_full_but_succeeds_only_once_it_is_saved(state):
+    port, (phone, heard) = free_port(), listener()
+    source = {"driver": "http", "listen": port, "fields": {"level": {}}}
+    config = {"sources": {"tank": source}, "alerts": {"low": {"when": "tank.level < 5"}}}
+    plan = replace(load_config(config), sinks={"phone": phone})
+    url = f"http://127.0.0.1:{port}/?id=a&level="
+    async with (
+        open_live_run(plan, state) as run,
+        httpx.AsyncClient(trust_env=False, verify=False, timeout=60) as client,
+        trio.open_nursery() as nursery,
+    ):
+        nursery.start_soon(run.watch)
+        await eventually(lambda: run.feed.connected)
+        assert (await client.get(f"{url}9")).status_code == 200
+        with full_disk():
+            assert (await client.get(f"{url}1")).status_code == 503
+            await eventually(lambda: "low" in [event.alert for _, event in heard])
+        await eventually(lambda: run.delivery.is_saving)
+        assert (await client.get(f"{url}1")).status_code == 200
+        run.feed.stop()
+    assert [event.alert for _, event in heard].count("low") == 1
 
 
 async def test_alerts_go_out_with_the_disk_full_and_are_saved_once_there_is_room(state, capsys):

@@ -134,6 +134,15 @@ async def test_a_stated_speed_unit_replaces_the_protocols_knots():
     assert server.readings().columns["speed_mps"] == pytest.approx([10])
 
 
+async def test_gpslogger_with_traccars_url_is_not_taken_to_send_knots(caplog):
+    reports._warn_of_speed.cache_clear()
+    async with serving() as server:
+        for speed in ("speed=10", "spd=10"):
+            await server.ask(f"{FIX}&{speed}", headers={"User-Agent": "okhttp/4.12.0"})
+    assert server.readings().columns["speed_mps"] == pytest.approx([math.nan, 10], nan_ok=True)
+    assert "spd=%SPD" in caplog.text
+
+
 async def test_what_traccar_client_does_not_know_is_missing():
     coords = {"latitude": 59.9, "longitude": 10.7, "speed": -1, "heading": -1}
     location = {"coords": coords, "battery": {"level": -1}}

@@ -98,18 +98,20 @@ class Http(MessageSource):
         if request.method not in ("GET", "POST", "PUT"):
             raise Refused(405, "its method is not GET, POST or PUT.", ("Allow", "GET, POST, PUT"))
         query = reports.parameters(query_text)
-        messages = reports.messages_in(query, request.body, self.speed_unit is not None)
+        agent = request.headers.get("user-agent", "")
+        messages = reports.messages_in(query, request.body, self.speed_unit is not None, agent)
         limit.check(len(messages))
         packets = [
             self._packet(message, reports.device_of(message, query, request.headers, path))
             for message in messages
         ]
-        with trio.move_on_after(SAVING_S) as saving:
+        is_safe = False
+        with trio.move_on_after(SAVING_S):
             for data, device in packets:
                 await inlet.send(data, device)
-            await inlet.taken()
-        if saving.cancelled_caught:
-            raise Refused(503, "it could not be saved in time.", ("Retry-After", "10"))
+            is_safe = await inlet.taken()
+        if not is_safe:
+            raise Refused(503, "it could not be saved.", ("Retry-After", "10"))
         is_owntracks = b'"_type"' in request.body or "x-limit-d" in request.headers
         return _OWNTRACKS_REPLY if is_owntracks else Response()
 

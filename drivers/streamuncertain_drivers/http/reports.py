@@ -1,7 +1,9 @@
 """From an app's HTTP request to JSON messages, each with the name of its device."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -20,14 +22,16 @@ _USUAL_NAMES = {
 """For the parameters of Traccar's protocol and of GPSLogger."""
 
 
-def messages_in(query: Mapping[str, str], body: bytes, has_speed_unit: bool) -> list[Any]:
+def messages_in(
+    query: Mapping[str, str], body: bytes, has_speed_unit: bool, agent: str = ""
+) -> list[Any]:
     """What a request reports, in its query, a form or JSON. A JSON list holds several reports."""
     text = body.decode("utf-8-sig", "replace").strip()
     if not text.startswith(("{", "[")):
         if text and "=" not in text:
             return [_parse(text) if text.startswith('"') else text]  # A bare value.
         form = {**query, **parameters(text)}
-        return [_in_usual_names(form, has_speed_unit)] if form else []
+        return [_in_usual_names(form, has_speed_unit, agent)] if form else []
     content = _parse(text)
     match content:
         case {"location": [{"coords": _}, *_] as batch}:  # Traccar Client's, when it sends several.
@@ -65,7 +69,7 @@ def _parse(text: str) -> Any:
         raise Refused(400, "its body is not valid JSON.") from None
 
 
-def _in_usual_names(form: dict[str, str], has_speed_unit: bool) -> dict[str, str]:
+def _in_usual_names(form: dict[str, str], has_speed_unit: bool, agent: str) -> dict[str, str]:
     """Apps give the same parameters different meanings, so these are spelt out."""
     is_traccars = form.keys() & {"id", "deviceid"} and form.keys() & {"lat", "location"}
     is_in_milliseconds = len(form.get("timestamp", "")) == 13
@@ -73,6 +77,18 @@ def _in_usual_names(form: dict[str, str], has_speed_unit: bool) -> dict[str, str
         # The OsmAnd app: its "hdop" is Android's accuracy in metres, and its speed is in m/s.
         form["accuracy"] = form.pop("hdop")
     elif is_traccars and "speed" in form and not has_speed_unit:
-        # The OsmAnd protocol, as Traccar defines it and Traccar Client sends it.
-        form["speed (kn)"] = form.pop("speed")
+        if agent.lower().startswith("okhttp"):
+            # GPSLogger has no speed in knots to put in Traccar's URL, but other such apps do.
+            form["unread_speed"] = form.pop("speed")
+            _warn_of_speed()
+        else:  # The OsmAnd protocol, as Traccar defines it and Traccar Client sends it.
+            form["speed (kn)"] = form.pop("speed")
     return {usual: form[own] for own, usual in _USUAL_NAMES.items() if own in form} | form
+
+
+@cache
+def _warn_of_speed() -> None:
+    logging.getLogger("streamuncertain").warning(
+        "An app sends `speed` in no known unit, so its speed is worked out from its positions.\n"
+        "  In GPSLogger's URL write spd=%SPD, or give the source speed_unit."
+    )
