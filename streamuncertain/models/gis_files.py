@@ -1,6 +1,7 @@
 """KML, Shapefile and GeoPackage files as GeoJSON's features, through GDAL."""
 
 import warnings
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,29 @@ def read_features(path: Path) -> list[dict[str, Any]]:
     pyogrio = import_extra("pyogrio", "gis")
     try:
         with warnings.catch_warnings(action="ignore"):  # Of heights and styles, which go unused.
-            layers = [name for name, kind in pyogrio.list_layers(path.resolve()) if kind]
-            tables = [pyogrio.raw.read(path.resolve(), name, force_2d=True) for name in layers]
-        return [feature for table in tables for feature in _features(*table)]
-    except (RuntimeError, shapely.errors.ShapelyError) as error:
+            tables = [
+                pyogrio.raw.read(dataset, name, force_2d=True)
+                for dataset in _datasets(path.resolve())
+                for name, kind in pyogrio.list_layers(dataset)
+                if kind
+            ]
+        features = [feature for table in tables for feature in _features(*table)]
+    except (RuntimeError, zipfile.BadZipFile, shapely.errors.ShapelyError) as error:
         remedy = "Export it again. A .shp needs its .shx, .dbf and .prj beside it."
         raise InputError(f"cannot be read: {str(error).split(';')[0]}", remedy) from None
+    # GDAL gives the outline of a picture that is laid over a KML map as a polygon with an icon.
+    is_kml = path.suffix.lower() in (".kml", ".kmz")
+    return [each for each in features if not (is_kml and each["properties"].get("icon"))]
+
+
+def _datasets(path: Path) -> list[str]:
+    """GDAL does not look into a zip's folders."""
+    if path.suffix.lower() != ".zip":
+        return [str(path)]
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+    shapefiles = [f"/vsizip/{path}/{name}" for name in names if name.lower().endswith(".shp")]
+    return shapefiles or [str(path)]
 
 
 def _features(about: Any, _: Any, shapes: Any, columns: Any) -> Iterator[dict[str, Any]]:

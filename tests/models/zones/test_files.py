@@ -49,6 +49,23 @@ def test_each_format_gives_the_same_named_place_in_degrees(tmp_path, suffix):
     assert read_region(path)
 
 
+def test_a_picture_over_a_kml_map_is_no_place(tmp_path):
+    box = "<north>53</north><south>52</south><east>6</east><west>5</west>"
+    picture = f"<Icon><href>chart.png</href></Icon><LatLonBox>{box}</LatLonBox>"
+    both = f"{PLACEMARK}<GroundOverlay>{picture}</GroundOverlay>"
+    (path := tmp_path / "site.kml").write_text(KML.replace(PLACEMARK, both))
+    assert len(geojson.read(path, 10_000)) == 1
+
+
+def test_a_shapefile_is_found_in_a_folder_of_a_zip(tmp_path):
+    save(tmp_path / "site.shp")
+    parts = list(tmp_path.glob("site.*"))
+    with zipfile.ZipFile(path := tmp_path / "export.zip", "w") as archive:
+        for part in parts:
+            archive.write(part, f"export/{part.name}")
+    assert geojson.read(path, 10_000) == geojson.read(tmp_path / "site.shp", 10_000)
+
+
 def test_every_folder_of_a_kml_file_counts(tmp_path):
     folders = "".join(f"<Folder><name>Places</name>{PLACEMARK * n}</Folder>" for n in (1, 2))
     (path := tmp_path / "sites.kml").write_text(KML.replace(PLACEMARK, folders))
