@@ -1,6 +1,7 @@
 """The `gpsd` driver: a receiver that other programs are using too."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -8,8 +9,9 @@ import pynmea2
 from pydantic import Field
 
 from streamuncertain.errors import InputError
-from streamuncertain.pipeline.driver import Inlet
+from streamuncertain.pipeline.driver import Decoder, Inlet, Log, Readings
 from streamuncertain.transports.network import listen_tcp
+from streamuncertain_drivers.nmea.decoder import NmeaDecoder
 from streamuncertain_drivers.nmea.source import NmeaSource
 
 # $GPGGA,120049.00,0000.5426,N,00000.0253,E,6,09,,-17.16,M,17.235,M,,*6D
@@ -42,26 +44,62 @@ class Gpsd(NmeaSource):
             remedy="Check that gpsd is running, with -G if it is on another computer.",
         )
 
+    def log_decoder(self, log: Log) -> Decoder:
+        decoder = super().log_decoder(log)
+        has_reports = isinstance(decoder, NmeaDecoder) and b'{"class":"TPV"' in log.head()
+        return _PipeDecoder(decoder) if has_reports else decoder
+
 
 class _SentenceRelay:
-    """Passes on gpsd's NMEA, and acts on the JSON reports that come between the sentences.
-
-    Before 2025, gpsd gives a fix from satellites aided by dead reckoning the GGA quality 6, which
-    means a mere estimate. The TPV report that follows tells the two apart, so such a fix waits.
-    """
+    """An inlet that passes on only the sentences."""
 
     def __init__(self, inlet: Inlet) -> None:
-        self._inlet, self._tail = inlet, b""
-        self._held: list[bytes] = []
+        self._inlet, self._sentences = inlet, _Sentences()
 
     async def connected(self, where: str) -> None:
         await self._inlet.connected(where)
 
     async def send(self, data: bytes) -> None:
+        if sentences := self._sentences.within(data):
+            await self._inlet.send(sentences)
+
+
+class _PipeDecoder(Decoder):
+    """Reads a log from `gpspipe -r -w`, which holds what the live connection brings."""
+
+    def __init__(self, nmea: Decoder) -> None:
+        super().__init__()
+        self._nmea, self._sentences, self.rejected = nmea, _Sentences(), nmea.rejected
+
+    def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
+        self._nmea.feed(self._sentences.within(data), arrival_s)
+
+    def finish(self) -> None:
+        self.feed(b"\n", math.nan)
+        self._nmea.finish()
+
+    def take(self) -> Readings | None:
+        return self._nmea.take()
+
+    def why_nothing(self) -> tuple[str, str]:
+        return self._nmea.why_nothing()
+
+
+class _Sentences:
+    """Picks out gpsd's NMEA, and acts on the JSON reports that come between the sentences.
+
+    Before 2025, gpsd gives a fix from satellites aided by dead reckoning the GGA quality 6, which
+    means a mere estimate. The TPV report that follows tells the two apart, so such a fix waits.
+    """
+
+    def __init__(self) -> None:
+        self._tail = b""
+        self._held: list[bytes] = []
+
+    def within(self, data: bytes) -> bytes:
         *lines, tail = (self._tail + data).split(b"\n")
         self._tail = tail[-_LONGEST_LINE:]
-        if sentences := [sentence for line in lines for sentence in self._read(line)]:
-            await self._inlet.send(b"\n".join([*sentences, b""]))
+        return b"".join(sentence + b"\n" for line in lines for sentence in self._read(line))
 
     def _read(self, line: bytes) -> list[bytes]:
         """The sentences that can be passed on, now that this line has come."""

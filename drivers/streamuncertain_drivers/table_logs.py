@@ -1,11 +1,12 @@
 """Fixes and readings from a table that an app, a logger or a spreadsheet saved."""
 
 import csv
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import filterfalse
+from itertools import filterfalse, groupby, islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Log, Readings
-from streamuncertain_drivers.lines import LineDecoder, first_lines, line_with
+from streamuncertain_drivers.lines import LineDecoder, first_lines, line_with, look_through
 from streamuncertain_drivers.records import as_readings
 from streamuncertain_drivers.sensor.fields import Fields
 from streamuncertain_drivers.sensor.labels import (
@@ -22,6 +23,7 @@ from streamuncertain_drivers.sensor.labels import (
     names_a_field,
 )
 from streamuncertain_drivers.sensor.values import FieldReader
+from streamuncertain_drivers.tables import time_zones
 from streamuncertain_drivers.tables.dates import TimeReader
 from streamuncertain_drivers.tables.device_column import find_device_column
 from streamuncertain_drivers.tables.numbers import find_unit
@@ -35,6 +37,9 @@ from streamuncertain_drivers.tables.time_columns import (
 from streamuncertain_drivers.tracks import fixes
 from streamuncertain_drivers.tracks.columns import FixColumns
 from streamuncertain_drivers.tracks.options import TrackOptions
+
+_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
+_NUMBERS_ALONE = re.compile(r"(?:[-.,;| \t]|nan)*")  # -.,nan,. once its digits are gone
 
 
 class TableDecoder(LineDecoder):
@@ -59,11 +64,18 @@ class TableDecoder(LineDecoder):
         self._is_heading = partial(_is_heading, options, fields, track)
         table = Table(lines or first_lines(log), options, self._is_heading, self._reader.words)
         self._table, self.times = table, find_time_columns(table)
-        self._clock = TimeReader(log, options, table.headings[self.times[-1]] if self.times else "")
+        headings = [table.headings[at] for at in self.times] or [""]
+        zone = time_zones.in_heading(" ".join(headings)) or time_zones.in_titles(table.titles)
+        self._clock = TimeReader(log, options, headings[-1], zone)
+        labelled = [
+            at for at, text in enumerate(table.headings) if time_zones.LABEL.fullmatch(text)
+        ]
+        # Times that are headed UTC stay so, beside a column that gives the local zone.
+        self._zones = labelled[:1] if self.times and not zone else []
         own = [at for at, text in enumerate(table.headings) if names_a_field(text, fields)]
         own += [field.column - 1 for field in fields.values() if field.column]
         self.devices = find_device_column(table, device_headings, own)
-        taken = [*self.times, *self.devices]
+        taken = [*self.times, *self.devices, *self._zones]
         self._fix_columns = FixColumns(table, track, taken) if track else None
         self._places = find_field_columns(table, fields, taken) if fields else {}
         self._decimals = {name: table.decimal(at) for name, (at, _) in self._places.items()}
@@ -73,12 +85,23 @@ class TableDecoder(LineDecoder):
         if self._fix_columns:
             self._used += self._fix_columns.used
             numeric += self._fix_columns.numeric
-        self._plain = {
-            at for at in numeric if self.times and at not in taken and table.is_plain(at)
-        }
+        self._plain = {at for at in numeric if at not in taken and table.is_plain(at)}
         self._has_many, self._names_seen = bool(device_headings), set[str]()
         self._lines: list[str] = []
         self._has_ended = False
+
+    def is_uniform(self) -> bool:
+        """Whether all that follows the header is rows of one width, with no message among them."""
+        table = self._table
+        gaps = table.width - 1
+        with look_through(self._log) as lines:
+            rows, shapes = filterfalse(table.preamble.__contains__, lines), set[str]()
+            while text := "\n".join(islice(rows, 4096)):
+                shapes.update(text.translate(_WITHOUT_DIGITS).split("\n"))
+        return all(
+            shape.count(table.separator) == gaps and _NUMBERS_ALONE.fullmatch(shape)
+            for shape in shapes
+        )
 
     def read_lines(self, lines: list[str], arrival_s: float) -> None:
         self._lines += filterfalse(self._table.preamble.__contains__, lines)
@@ -107,7 +130,10 @@ class TableDecoder(LineDecoder):
     def why_nothing(self) -> tuple[str, str]:
         if self._track:
             return "has no fix", "A fix needs a time, and a latitude and longitude in degrees."
-        return "has no reading", "Check each field's key, column and ignore."
+        remedy = (
+            "Check each field's key, column and ignore, or give a sensor a pattern."
+        )
+        return "has no reading", remedy
 
     def _take_cells(self) -> Cells:
         lines, self._lines = self._lines, []
@@ -119,13 +145,25 @@ class TableDecoder(LineDecoder):
 
     def _read_times(self, cells: Cells) -> Floats:
         if self.times:
-            return self._clock.read(join_times([cells[at] for at in self.times]))
+            return self._read_in_zones(join_times([cells[at] for at in self.times]), cells)
         # A failed reading takes its turn, but a line of text does not.
-        rows = zip(*(cells[at] for at in cells if at not in self.devices), strict=True)
+        columns = [cells[at] for at in cells if at not in self.devices]
+        if any(isinstance(column, np.ndarray) for column in columns):
+            return self._clock.count_off(len(columns[0]))
+        rows = zip(*columns, strict=True)
         takes_turn = [any(map(self._reader.is_value, row)) for row in rows]
         time_s = np.full(len(takes_turn), np.nan)
         time_s[takes_turn] = self._clock.count_off(sum(takes_turn))
         return time_s
+
+    def _read_in_zones(self, times: Any, cells: Cells) -> Floats:
+        if not self._zones:
+            return self._clock.read(times)
+        runs, start = [], 0
+        for zone, rows in groupby(map(str.strip, cells[self._zones[0]])):
+            self._clock.stated_zone = zone or self._clock.stated_zone
+            runs.append(self._clock.read(times[start : (start := start + len(list(rows)))]))
+        return np.concatenate(runs)
 
     def _read_field(self, name: str, cells: Cells, rows: Bools) -> Floats:
         (at, unit), field = self._places[name], self._fields[name]

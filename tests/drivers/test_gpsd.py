@@ -14,6 +14,7 @@ from streamuncertain.errors import InputError
 from streamuncertain_drivers.gpsd import Gpsd
 from tests.conftest import free_port, is_listening, program, wait_until
 from tests.devices import Ear, listening_to, until
+from tests.logs import read_whole
 from tests.nmea_text import gga, rmc, sentence
 
 
@@ -79,6 +80,15 @@ async def test_fixes_come_through_gpsd_but_not_unknown_talkers_or_devices(tmp_pa
     assert len(fixes) >= 5
     np.testing.assert_allclose(fixes.columns["lat"], 10 + fixes.time_s % 86_400 / 6000, atol=1e-8)
     assert fixes.columns["speed_mps"] == pytest.approx(2.572, abs=0.001)
+
+
+def test_a_gpspipe_log_keeps_the_aided_fixes_that_its_reports_vouch_for(tmp_path):
+    def epoch(second, status):
+        fix = sentence(f"GPGGA,12000{second}.00,1000.0,N,02000.0,E,6,09,,1,M,1,M,,")
+        return fix + b'{"class":"TPV","status":%d,"mode":3}\r\n' % status
+
+    (path := tmp_path / "gpspipe.log").write_bytes(epoch(1, 6) + epoch(2, 5) + epoch(3, 6))
+    assert [time_s % 60 for time_s in read_whole(Gpsd().read_log, path).time_s] == [1, 3]
 
 
 async def test_says_when_gpsd_is_not_running():

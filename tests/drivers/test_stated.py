@@ -47,6 +47,21 @@ SENSOR_REFUSALS = [
      {"time_format": "%Y-%m-%d %H:%M dop."}),
     ("Time,Temp\n26.03.14 09:00,4\n26.03.15 09:00,5", "time_format",
      {"time_format": "%y.%m.%d %H:%M"}),
+    ("Time,Temp\n26.03.14 09:00,4\n26.03.15 09:00,5", "date_order: year_first",
+     {"date_order": "year_first"}),
+    ("Time,Temp\n2603140900,4\n2603150900,5", "time_format", {"time_format": "%y%m%d%H%M"}),
+    ("Time,Temp\n2026-03-14 10:00 CET,4\n2026-03-15 10:00 CET,5", "time_zone",
+     {"time_format": "%Y-%m-%d %H:%M CET", "time_zone": "Europe/Oslo"}),
+    ("Time,TZ,Temp\n2026-03-14 12:00,MSK,4\n2026-03-15 12:00,MSK,5", "time_zone",
+     {"time_zone": "Europe/Moscow"}),
+    ("Time,Temp (Fht)\n1773478800,39.2\n1773565200,41", "the field's unit",
+     {"field": {"unit": "degF", "column": 2}}),
+    ("1773478800 temp=3.2 Re\n1773565200 temp=4 Re", "scale", {"field": {"scale": 1.25}}),
+    ("1773478800 temp=4 inside\n1773565200 temp=5 inside", "key: 'temp'",
+     {"field": {"key": "temp"}}),
+    ('1773478800 {"t":39.2,"unit":"imperial"}\n1773565200 {"t":41,"unit":"imperial"}', "key: 't'",
+     {"field": {"unit": "degF", "key": "t"}}),
+    ("1773478800 <4>\n1773565200 <5>", "pattern", {"pattern": "<(.*)>"}),
     ("DATE,TIME,Temp\n260314,090000,4\n260315,090000,5", "time_format",
      {"time_format": "%y%m%d %H%M%S"}),
     ("Time,Temp\n260314090000,4\n260315090000,5", "time_format", {"time_format": "%y%m%d%H%M%S"}),
@@ -74,6 +89,101 @@ def test_following_a_remedy_gives_a_sensors_right_values(read, text, advice, set
     assert advice in refusal.value.remedy
     log = read(probe(**settings), text)
     assert (log.time_s, log.temperature) == (TWO_DAYS, pytest.approx([4, 5]))
+
+
+@pytest.mark.parametrize(
+    ("text", "advice", "settings"),
+    [
+        ("time,lat,lon\n03/04/2026 09:00,1.5,2.5", "date_order", {"date_order": "month_first"}),
+        ("time,lat,lon\n26.03.04 09:00,1.5,2.5", "year_first", {"date_order": "year_first"}),
+        ("time,lat,lon\n29543580,1.5,2.5", "time_unit", {"time_unit": "min"}),
+        ("time,a,b\n1772614800,2.5,1.5", "columns", {"columns": {"lat": 3, "lon": 2}}),
+    ],
+)
+def test_following_a_remedy_gives_the_right_fix(read, text, advice, settings):
+    with pytest.raises(InputError) as refusal:
+        read(Nmea(), text)
+    assert advice in refusal.value.remedy
+    log = read(Nmea(**settings), text)
+    assert (log.time_s, log.lat, log.lon) == ([NINE_S - 10 * 86_400], [1.5], [2.5])
+
+
+def test_a_log_with_no_times_is_read_once_it_has_an_interval(read):
+    with pytest.raises(InputError, match="interval"):
+        read(probe(), text := "4\nnan\n5\n")
+    log = read(probe(interval="2 s"), text)
+    assert (log.time_s, log.temperature) == ([0, 4], [4, 5])
+
+
+def test_a_header_far_down_an_untimed_log_still_places_the_fields(read):
+    text = "temp,hum\n" + "4,60\n" * 200 + "hum,temp\n60,5\n"
+    source = Sensor(fields={"temperature": CELSIUS, "humidity": {}}, interval="1 s")
+    assert read(source, text).temperature == [4] * 200 + [5]
+
+
+def test_a_short_date_is_day_first_where_that_is_the_later_reading(read):
+    assert read(probe(), "time,temp\n14.03.26 09:00,4").time_s == [NINE_S]
+
+
+def test_dotted_dates_are_never_read_both_ways(read):
+    with pytest.raises(InputError, match="date_order"):
+        read(probe(), text := "time,temp\n03.12.2026 09:00,4\n03.14.2026 09:00,4")
+    assert read(probe(date_order="month_first"), text).time_s == [NINE_S - 2 * 86_400, NINE_S]
+
+
+def test_a_column_of_zones_may_change_from_row_to_row(read):
+    text = "time,UTC offset,temp\n2026-03-14 10:00,+01:00,4\n2026-03-15 11:00,+02:00,5"
+    assert read(probe(), text).time_s == TWO_DAYS
+
+
+def test_a_message_in_an_unknown_unit_is_refused_until_its_field_is_scaled(read):
+    text = saved({"temperature": 4, "unit": "Re"})
+    with pytest.raises(InputError, match=r"'Re'(.|\n)*scale"):
+        read(broker(fields={"temperature": CELSIUS}), text)
+    assert read(broker(fields={"temperature": CELSIUS | {"scale": 1.25}}), text).temperature == [5]
+
+
+def test_a_messages_key_may_state_the_unit_and_a_value_may_be_of_another_quantity(read):
+    by_key = broker(fields={"t": CELSIUS | {"key": "temperature_F"}})
+    assert read(by_key, saved({"temperature_F": 41})).t == pytest.approx([5])
+    mixed = saved({"value": 5, "unit": "°C"}, {"value": 60, "unit": "%"})
+    assert read(broker(fields={"t": CELSIUS | {"key": "value"}}), mixed).t == [5]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"time,lat,lon,speed_km_h\n{NINE_S},1,2,36",
+        f"time,lat,lon,Speed [km/u]\n{NINE_S},1,2,36",
+        saved({"lat": 1, "lon": 2, "speed": 36, "speed_unit": "km/h"}),
+    ],
+)
+def test_a_stated_unit_of_speed_is_used(read, text):
+    assert read(broker(), text).speed_mps == pytest.approx([10])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"time,lat,lon,lat_dir,lon_dir\n{NINE_S},1.5,2.5,S,W",
+        f"time,Latitude (°S),Longitude (°W)\n{NINE_S},1.5,2.5",
+    ],
+)
+def test_a_stated_hemisphere_is_used(read, text):
+    log = read(Nmea(), text)
+    assert (log.lat, log.lon) == ([-1.5], [-2.5])
+
+
+@pytest.mark.parametrize("headings", ["note,name", "note,Boat", "device,imei", "value,_field"])
+def test_the_column_that_tells_series_apart_is_found(read, headings):
+    rows = "".join(f"{NINE_S + n},same,{'ab'[n % 2]},10.5,20.5\n" for n in range(6))
+    with pytest.raises(InputError, match="several devices"):
+        read(Nmea(), f"time,{headings},lat,lon\n{rows}")
+
+
+def test_the_legs_of_a_journey_are_no_devices(read):
+    rows = "".join(f"{NINE_S + n},leg {n // 3},10.5,20.5\n" for n in range(6))
+    assert len(read(Nmea(), f"time,name,lat,lon\n{rows}").lat) == 6
 
 
 def test_a_columbus_file_is_sent_to_time_format_and_never_to_time_unit(read):
@@ -118,6 +228,28 @@ def test_times_that_stop_being_readable_are_refused_and_not_dropped(read):
         "Time (UTC+5:30),Temp\n2026-03-14 14:30,4",
         "Time (gmt +2),Temp\n2026-03-14 11:00,4",
         "Time (UTC-0330),Temp\n2026-03-14 05:30,4",
+        "Timestamp (+01:00),Temp\n2026-03-14 10:00,4",
+        "Time (GMT+5.5),Temp\n2026-03-14 14:30,4",
+        "Time (US/Eastern),Temp\n2026-03-14 05:00,4",
+        "Time [Etc/GMT+1],Temp\n2026-03-14 08:00,4",
+        "UTC+1,Temp\n2026-03-14 10:00,4",
+        "Date (GMT+1),Time,Temp\n2026-03-14,10:00,4",
+        "UTC DATE,UTC TIME,Temp\n2026-03-14,09:00,4",
+        "Local Time,UTC Time,Temp\n2026-03-14 10:00,2026-03-14 09:00,4",
+        "Time,Temp\n2026-03-14 10:00:00 GMT+1,4",
+        "Time,Time Zone,Temp\n2026-03-14 10:00,Europe/Oslo,4",
+        "Time Zone: GMT+01:00\nUnit: °F\nTime,Temp\n2026-03-14 10:00,39.2",
+        "Time,Temperature (F) avg\n1773478800,39.2",
+        "Time,TemperatureF_Avg\n1773478800,39.2",
+        "Time,Temp-F\n1773478800,39.2",
+        "Time,Temp(oF)\n1773478800,39.2",
+        "Time,Temp (Â°F)\n1773478800,39.2",
+        "Time,Temperature,Einheit\n1773478800,39.2,F",
+        "1773478800,39.2,F",
+        "1773478800 temp=39.2 (F)",
+        "1773478800 temp[F]=39.2",
+        "1773478800 temp=39.2 unit=F",
+        '1773478800 {"temp":39.2,"units":{"temp":"F"}}',
         "Time (UTC),Temp\n2026-03-14 09:00,4",
         "Date,Time (America/New_York),Temp\n2026-03-14,05:00,4",
         "Time,Temperature_Fahrenheit(°F),DPT_Fahrenheit(°F)\n1773478800,39.2,30",
@@ -145,6 +277,8 @@ def test_a_unit_may_change_from_row_to_row_and_a_code_is_not_converted(read):
         ("4\nTemperature sensor not found\n5\n", [4, 5]),
         ("time,temp\n12:00,4\nTemperature,failed\n12:01,5\n", [4, 5]),
         ("time,temp\n12:00,4\ntime,temp\n12:01,5\n", [4, 5]),
+        ("temp=4 OK\ntemp=5 HIGH\n", [4, 5]),
+        ("temp=4\ntemp=5 rising\n", [4, 5]),
         ("4\n-327.68\n5\n", [4, 5]),
     ],
 )
@@ -187,7 +321,10 @@ def as_gpx(points):
         ("horizontalAccuracy", [8, -1], [8]),
         ("accuracy", [8, -1], [8, math.nan]),
         ("provider", ["gps", "network"], [math.nan, 1000]),
+        ("EPE", [8, 40], [8, 40]),
         ("valid", [True, False], [math.nan]),
+        ("valid", ["t", "f"], [math.nan]),
+        ("gps_qual", [1, 0, 6], [math.nan]),
     ],
 )
 def test_accuracy_and_validity_have_the_same_names_in_every_format(
@@ -248,6 +385,8 @@ def test_gnsslogger_gives_the_receivers_own_fixes(read, header, row):
         "177347880{}000;N;",
         "2026-03-14T09:00:0{}Z ",
         "[2026-03-14 09:00:0{}] ",
+        "2026/03/14 09:00:0{},",
+        "2026-03-14 10:00:0{} +0100 ",
         "\\c:177347880{}*00\\",
     ],
 )
@@ -269,6 +408,10 @@ def test_an_owntracks_recorder_file_is_named_for_its_folders(read):
         {"temperature": 41, "TempUnit": "F"},
         {"temperature": 41, "unit_of_measurement": "°F"},
         {"temperature": "41 °F"},
+        {"temperature": 41, "temp_unit": "F"},
+        {"temperature": 41, "attributes": {"unit_of_measurement": "°F"}},
+        {"temperature": 5, "unit": 3},  # The number of the device.
+        {"temperature": 5, "humidity": 60, "unit": "%"},
         {"temperature": 5, "temperature_unit": "fahrenheit"},  # Zigbee2MQTT: of the display only.
     ],
 )

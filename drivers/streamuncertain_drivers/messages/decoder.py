@@ -100,6 +100,8 @@ class MessageDecoder(Decoder):
         )
 
     def why_nothing(self) -> tuple[str, str]:
+        if refusal := self._reader.refusal:
+            return refusal.cause.rstrip("."), refusal.remedy
         remedy = "Check `topic`, and that the names under `fields` are the messages' keys."
         return "has no usable message", remedy
 
@@ -110,7 +112,9 @@ class MessageDecoder(Decoder):
             return values if self._reader.is_value(bare) else {}
         fields = self._layout.fields
         return {
-            name: self._reader.cell(name, cells[key], unit_in_json(cells, key, fields[name]))
+            name: self._reader.labelled(
+                name, cells[key], key, unit_in_json(cells, key, fields[name])
+            )
             for name, key in self._keys.items()
             if key in cells
         }
@@ -119,7 +123,10 @@ class MessageDecoder(Decoder):
         # OwnTracks' waypoints have coordinates too, of places where the phone is not.
         if not self._layout.has_position or cells.get("_type", "location") != "location":
             return {}
-        return {part: cells[key] for key, part in self._parts_of(tuple(cells)).items()}
+        fix = {part: cells[key] for key, part in self._parts_of(tuple(cells)).items()}
+        if symbol := cells.get("speed_unit") or cells.get("speedunit"):
+            fix |= {part: f"{fix[part]} {symbol}" for part in fix if part.label == "speed"}
+        return fix
 
     def _find_parts(self, paths: tuple[str, ...]) -> dict[str, fixes.Part]:
         given = {role: path.lower() for role, path in self._layout.keys.items()}

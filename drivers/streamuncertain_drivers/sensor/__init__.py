@@ -55,7 +55,7 @@ class Sensor(LineFormat, Linked):
         return SensorDecoder(self, datagrams, is_polled=self.poll is not None)
 
     def log_decoder(self, log: Log) -> Decoder:
-        """A table with columns of times or devices was saved by a program, not printed live."""
+        """Lines are read one by one, as they are live, unless the log is one table throughout."""
         lines = first_lines(log)
         labels = LabelParser(self, reader := FieldReader(self.fields, self.decimal, None))
         labelled = sum(bool(labels.parse(line)) for line in lines)
@@ -66,7 +66,7 @@ class Sensor(LineFormat, Linked):
             raise InputError("holds binary data, and no readings.", remedy)
         if self.pattern is None and rows > 2 * labelled:
             table = TableDecoder(log, self, self.fields)
-            if table.times or table.devices:
+            if table.times or table.devices or table.is_uniform():
                 return table
         return SensorDecoder(self, clock=TimeReader(log, self))
 

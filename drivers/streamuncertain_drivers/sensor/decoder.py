@@ -86,8 +86,11 @@ class SensorDecoder(LineDecoder):
         return as_readings(time_s, arrival_s, columns, self.rejected)
 
     def why_nothing(self) -> tuple[str, str]:
+        if refusal := self._reader.refusal:
+            return refusal.cause.rstrip("."), refusal.remedy
         if self._has_understood:
-            return "has no reading", "Check each field's key, column and ignore."
+            remedy = "Check each field's key, column and ignore, or give the source a pattern."
+            return "has no reading", remedy
         if self._layout.pattern is not None:
             return "has no line that matches the pattern", "Check the source's pattern."
         if refusal := self._columns.refusal:

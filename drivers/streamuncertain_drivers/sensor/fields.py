@@ -153,10 +153,13 @@ class SensorField(Settings):
         alike = {w: given[k] for words in _SWITCH for k in words if k in given for w in words}
         return alike | given
 
+    def can_convert(self, stated: units.Unit | None) -> bool:
+        return bool(stated and self.unit.symbol and stated.dimension == self.unit.dimension)
+
     def converted(self, printed: Printed, stated: units.Unit | None) -> Printed:
         """From a unit that the device stated to the field's own. Invalid codes stay as they are."""
         own = self.unit
-        if not (stated and own.symbol) or stated.dimension != own.dimension or stated == own:
+        if not (stated and self.can_convert(stated)) or stated == own:
             return printed
         value = (printed * stated.scale + (stated.offset - own.offset) / self.scale) / own.scale
         return cast(Printed, np.where(np.isin(printed, self.ignore), printed, value)[()])

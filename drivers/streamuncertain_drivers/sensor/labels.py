@@ -1,7 +1,7 @@
 """Which label or column belongs to which field."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from streamuncertain import units
@@ -25,6 +25,7 @@ _ANY_QUANTITY = ("value", "val", "reading")
 
 _ONE_WORD_IN_BRACKETS = re.compile(r"[(\[]([^\s\d][^\s()]{0,9})[)\]]$")  # Level (cubits)
 _UNIT_HEADING = re.compile(r"(temp(erature)?|pressure|measurement)?units?(ofmeasure(ment)?)?|uom")
+_UNIT_TITLE = re.compile(r'\b(?:units?|scale)"?\s*[:=,;\t][\s"]*([^",;\t]+)', re.I)  # Unit: °F
 
 Label = tuple[str, units.Unit | None]
 """What a number is called, and the unit printed with it."""
@@ -48,7 +49,17 @@ def find_field_columns(table: Table, fields: Fields, taken: Sequence[int]) -> di
     for name, at in found.items():
         bracket = _ONE_WORD_IN_BRACKETS.search(table.headings[at])
         _check_unit(bracket[1] if bracket else "", name, fields[name], at)
-    return {name: Place(at, split_heading(table.headings[at])[1]) for name, at in found.items()}
+    return {
+        name: Place(
+            at, split_heading(table.headings[at])[1] or _unit_in_titles(table, fields[name])
+        )
+        for name, at in found.items()
+    }
+
+
+def _unit_in_titles(table: Table, field: SensorField) -> units.Unit | None:
+    stated = (numbers.find_unit(m[1]) for line in table.titles if (m := _UNIT_TITLE.search(line)))
+    return next(filter(field.can_convert, stated), None)
 
 
 def find_unit_columns(table: Table, fields: Fields, places: dict[str, Place]) -> dict[str, int]:
@@ -58,26 +69,39 @@ def find_unit_columns(table: Table, fields: Fields, places: dict[str, Place]) ->
     ]
     found = {}
     for name, (at, _) in places.items():
-        for index in [at + 1] if at + 1 in headed else headed if len(headed) == 1 else []:
-            stated = [unit for cell in table.sample[index] if (unit := numbers.find_unit(cell))]
-            if any(unit.dimension == fields[name].unit.dimension for unit in stated):
+        is_next = at + 1 in headed or _holds_units(table, at + 1, [fields[name]])
+        for index in [at + 1] if is_next else headed if len(headed) == 1 else []:
+            if any(fields[name].can_convert(numbers.find_unit(c)) for c in table.sample[index]):
                 found[name] = index
             elif table.sample[index] and (index == at + 1 or len(fields) == 1):
                 _check_unit(table.sample[index][0], name, fields[name], at)
     return found
 
 
+def _holds_units(table: Table, at: int, fields: Collection[SensorField]) -> bool:
+    stated = [numbers.find_unit(cell) for cell in table.sample[at]] if at < table.width else []
+    return bool(stated) and any(all(map(field.can_convert, stated)) for field in fields)
+
+
 def _check_unit(symbol: str, name: str, field: SensorField, at: int) -> None:
-    """Refuse a unit that cannot be converted, unless the settings single out this column."""
-    unit = numbers.find_unit(symbol)
-    is_convertible = unit and unit.dimension == field.unit.dimension
+    if refusal := unit_refusal(symbol, name, field, f"column: {at + 1}"):
+        raise refusal
+
+
+def unit_refusal(symbol: str, name: str, field: SensorField, setting: str) -> InputError | None:
+    """For a unit that cannot be converted, unless the settings single out this number."""
     is_vouched_for = field.column or field.key or field.scale != 1
-    if symbol and field.unit.symbol and not (is_convertible or is_vouched_for):
-        raise InputError(
-            f"gives {name} in {symbol[:40]!r}, which is no known unit of {field.unit.dimension}.",
-            f"If that is a unit, give the field the scale that turns it into {field.unit.symbol}. "
-            f"If it is not, give the field column: {at + 1}",
-        )
+    if not (symbol and field.unit.symbol) or is_vouched_for:
+        return None
+    unit = numbers.find_unit(symbol)
+    is_bare_degree = unit == units.UNITS["°"] and field.unit.dimension == units.TEMPERATURE
+    if field.can_convert(unit) or is_bare_degree or symbol.lower() == field.unit.symbol.lower():
+        return None
+    return InputError(
+        f"gives {name} in {symbol[:40]!r}, which is no known unit of {field.unit.dimension}.",
+        f"Set the field's unit to the one that the numbers are in, and give it {setting}\n"
+        f"  If their unit has no name, give the scale that turns it into {field.unit.symbol}",
+    )
 
 
 def _by_heading_or_order(table: Table, fields: Fields, taken: Sequence[int]) -> dict[str, int]:
@@ -86,6 +110,7 @@ def _by_heading_or_order(table: Table, fields: Fields, taken: Sequence[int]) -> 
     matched = {name: others[index] for name, index in match_labels(fields, labels).items()}
     if len(matched) == len(fields):
         return matched
+    others = [index for index in others if not _holds_units(table, index, fields.values())]
     if any(table.headings):
         others = [index for index in others if any(map(table.is_data, table.sample[index]))]
     while len(others) > len(fields) and not table.sample[others[-1]]:

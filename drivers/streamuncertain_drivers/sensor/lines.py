@@ -31,13 +31,19 @@ _MOST_LABELS = 100
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 # Temp (C): 21.5, or rh=40%, or time[20] s
 _PAIR = re.compile(
-    r"(?<![\w.])([^\W\d][\w.]{0,40}(?: (?:[^\W\d_]\w{0,20}|\d{1,2})){0,2}(?: ?\([^()]{1,12}\))?)"
+    r"(?<![\w.])([^\W\d][\w.]{0,40}(?: (?:[^\W\d_]\w{0,20}|\d{1,2})){0,2}"
+    r"(?: ?\([^()]{1,12}\)|\[[^\d\]]{1,12}\])?)"
     r" ?(?:[=:\[]|(?<=[^\W\d] )(?=[-+]?\d))\s{0,9}"
     r"([-+−]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf|ovf)\b)(?![\d\ufffd]|[.,:]\d)\]?"
     rf"(?: ?({numbers.TEMPERATURE_UNIT}|[°%]?[^\W\d_]{{0,7}}(?:/\w{{1,3}})?)"
     r"(?![\w=:\[]| [=:]|(?<=\w{3}) (?:-?\d|\([^()]{1,12}\) ?[=:])))?",
     re.I,
 )
+# 39.2 (F), or 39.2 unit=F
+_UNIT_APART = re.compile(
+    r"(?<=\d)(?: ?[(\[]|[,;]? ?units? ?[=:] ?)([^\s\d(),;\[\]]{1,10})[)\]]?", re.I
+)
+_REMARKS = {"ok", "good", "normal", "high", "low", "alarm", "warn", "warning", "and", "at", "of"}
 # Front door: open
 _WORD_PAIR = (
     r"(?<![\w.])((?:[^\W\d][\w.]{{0,40}} ){{0,2}}[^\W\d][\w.]{{0,40}}) ?[=:] ?({}[^\W\d][\w-]*)"
@@ -75,6 +81,7 @@ class LabelParser:
         self._plan = lru_cache(maxsize=64)(self._plan_labels)
         phrases = "".join(f"{re.escape(word)}|" for word in reader.words if " " in word)
         self._word_pair = re.compile(_WORD_PAIR.format(phrases), re.I)
+        self._seen_plain: set[str] = set()
         self.labels_seen: dict[str, None] = {}
         """The first few in lines in which no field was found."""
 
@@ -93,7 +100,7 @@ class LabelParser:
         if not stamp and (match := _LABELLED_STAMP.search(line)) and match["hour"]:
             stamp = line[match.start("date" if match["date"] else "hour") : match.end()].strip()
         words, line = self._word_pairs(line) if self._reader.words else ([], line)
-        pairs = words + _PAIR.findall(line)
+        pairs = words + _PAIR.findall(_with_units_beside(line))
         return self._by_labels(pairs, stamp) or self._by_labels(_stated_pair(line), stamp)
 
     def _json_pairs(self, text: str) -> list[Pair]:
@@ -101,13 +108,14 @@ class LabelParser:
             cells = json_cells(parse_json(text.rstrip(",")))
         except (ValueError, RecursionError):
             return []
-        if "unit" not in text.lower():
-            return [(path, cell, "") for path, cell in cells.items()]
+        pairs = [(path, cell, "") for path, cell in cells.items() if not path.startswith("units.")]
+        if not re.search("unit|uom|scale", text, re.I):
+            return pairs
         lowered = {path.lower(): cell for path, cell in cells.items()}
-        pairs = [(path, cell, "") for path, cell in cells.items()]
-        for name, (at, _) in self._plan(tuple(cells), ("",) * len(cells))[0].items():
-            if unit := unit_in_json(lowered, pairs[at][0].lower(), self._layout.fields[name]):
-                pairs[at] = (*pairs[at][:2], unit.symbol)
+        labels, _, symbols = zip(*pairs, strict=True) if pairs else ((), (), ())
+        for name, (at, _) in self._plan(labels, symbols)[0].items():
+            symbol = unit_in_json(lowered, labels[at].lower(), self._layout.fields[name])
+            pairs[at] = (*pairs[at][:2], symbol)
         return pairs
 
     def _word_pairs(self, line: str) -> tuple[list[Pair], str]:
@@ -134,12 +142,18 @@ class LabelParser:
         if not places:
             self.labels_seen |= dict.fromkeys(labels[: max(0, 10 - len(self.labels_seen))])
             return None
-        values = {
-            name: self._reader.cell(name, cells[at], unit) for name, (at, unit) in places.items()
-        }
+        values = {name: self._value(name, *pairs[at]) for name, (at, _) in places.items()}
         if not stamp and time_at is not None:
             stamp = f"{cells[time_at]} {time_unit}".strip()
         return Parsed(values, stamp)
+
+    def _value(self, name: str, label: str, cell: str, symbol: str) -> float:
+        """An unknown word after a number is its unit, unless the field has done without it."""
+        if not symbol or numbers.find_unit(symbol):
+            self._seen_plain.add(name)
+        elif name in self._seen_plain or symbol.lower() in _REMARKS:
+            symbol = ""
+        return self._reader.labelled(name, cell, label, symbol)
 
     def _by_pattern(self, pattern: re.Pattern[str], line: str) -> Parsed | None:
         if not (match := pattern.search(line)):
@@ -279,6 +293,13 @@ def _split_stamp(line: str) -> tuple[str, str]:
         return "", line
     rest = line[match.end() :].lstrip("]:,;| \t").removeprefix("-> ").removeprefix("- ")
     return (stamp, rest) if rest else ("", line)
+
+
+def _with_units_beside(line: str) -> str:
+    """`39.2 (F)` as `39.2 F`."""
+    if "(" not in line and "[" not in line and "unit" not in line.lower():
+        return line
+    return _UNIT_APART.sub(lambda m: f" {m[1]}" if numbers.find_unit(m[1]) else m[0], line)
 
 
 def _stated_pair(line: str) -> list[Pair]:

@@ -11,13 +11,17 @@ import numpy as np
 
 from streamuncertain import units
 from streamuncertain.core.arrays import Bools, Floats
+from streamuncertain.errors import InputError
 from streamuncertain_drivers.sensor.fields import Fields, SensorField
+from streamuncertain_drivers.sensor.labels import unit_refusal
 from streamuncertain_drivers.tables import numbers
+from streamuncertain_drivers.tables.table import split_heading
 
 _RECORDS_TO_WAIT = 50
 """A field that is in none of so many records is probably misnamed."""
-_UNIT_KEYS = ("unit", "units", "unit_of_measurement")
-_TASMOTA_UNIT_KEYS = ("tempunit", "pressureunit", "speedunit")
+_UNIT_KEYS = ("unit", "units", "uom", "unit_of_measurement", "attributes.unit_of_measurement")
+_SHARED_UNIT_KEYS = ("tempunit", "temp_unit", "pressureunit", "speedunit", "scale")
+"""Tasmota's and their like, which hold for every value of their dimension."""
 
 log = logging.getLogger("streamuncertain")
 
@@ -39,14 +43,21 @@ def json_cells(item: Any, path: str = "") -> dict[str, str]:
     return cells
 
 
-def unit_in_json(cells: Mapping[str, str], path: str, field: SensorField) -> units.Unit | None:
-    """The unit that a key beside the value states, or one of Tasmota's. Keys are in lower case."""
-    folder = path[: path.rfind(".") + 1]
-    for key in (*(folder + key for key in _UNIT_KEYS), *_TASMOTA_UNIT_KEYS):
-        unit = numbers.find_unit(cells[key]) if key in cells else None
-        if unit and unit.dimension == field.unit.dimension:
-            return unit
-    return None
+def unit_in_json(cells: Mapping[str, str], path: str, field: SensorField) -> str:
+    """What other keys say of a value's unit, as written. Keys are in lower case."""
+    folder, dot, leaf = path.rpartition(".")
+    own = [cells.get(key, "") for key in (f"{path}_unit", f"{path}unit", f"units.{path}")]
+    if own[0] in ("celsius", "fahrenheit"):  # Zigbee2MQTT's, which is only that of the display.
+        own[0] = ""
+    beside = [cells.get(folder + dot + key, "") for key in _UNIT_KEYS]
+    for text in filter(None, (*own, *beside, *(cells.get(key, "") for key in _SHARED_UNIT_KEYS))):
+        if field.can_convert(numbers.find_unit(text)):
+            return text
+    # A known unit beside several values is that of another, and a number there counts devices.
+    if leaf != "value":
+        is_share = field.unit.dimension == units.NUMBER
+        beside = [text for text in beside if not (is_share or numbers.find_unit(text))]
+    return next((text for text in (*own, *beside) if text and not numbers.is_reading(text)), "")
 
 
 class FieldReader:
@@ -60,6 +71,8 @@ class FieldReader:
         self.words = frozenset(word for field in fields.values() for word in field.words)
         self._given_decimal = self.decimal = decimal
         """The decimal mark, once a setting or a number has shown it."""
+        self.refusal: InputError | None = None
+        """Why a number was left out for its unit."""
 
     def is_value(self, cell: str) -> bool:
         return numbers.is_reading(cell) or cell.strip().lower() in self.words
@@ -73,6 +86,28 @@ class FieldReader:
         if math.isnan(value) and not numbers.NO_VALUE.fullmatch(cell.strip()):
             self._count_unreadable(name, [cell])
         return field.converted(value, unit)
+
+    def labelled(self, name: str, cell: str, label: str, symbol: str) -> float:
+        """A cell whose label, or a `symbol` with it, may state its unit."""
+        field = self._fields[name]
+        if not symbol:
+            unit = split_heading(label)[1]
+            return self.cell(name, cell, unit if unit and field.can_convert(unit) else None)
+        unit = numbers.find_unit(symbol)
+        if field.can_convert(unit):
+            return self.cell(name, cell, unit)
+        # Its key is no proof of a `value`, where messages of several quantities share one layout.
+        is_another = (
+            unit and label.lower().endswith("value") and field.unit.symbol and field.scale == 1
+        )
+        refusal = unit_refusal(symbol, name, field, f"key: {label!r}")
+        if not (refusal or is_another):
+            return self.labelled(name, cell, label, "")
+        self._rejected[f"{name} in another unit"] += 1
+        if refusal:
+            self.refusal = refusal
+            self._warn(name, f"is given in {symbol[:40]!r}", refusal.remedy)
+        return math.nan
 
     def column(
         self, name: str, cells: numbers.Column, decimal: str, unit: units.Unit | None, rows: Bools

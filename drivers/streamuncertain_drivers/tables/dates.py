@@ -15,7 +15,7 @@ from streamuncertain.core.arrays import Floats
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Log
 from streamuncertain_drivers.lines import line_with, look_through
-from streamuncertain_drivers.tables import numbers, stamps
+from streamuncertain_drivers.tables import numbers, stamps, time_zones
 from streamuncertain_drivers.tables.options import TableOptions
 from streamuncertain_drivers.tables.time_columns import time_unit_in
 
@@ -25,18 +25,18 @@ _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
 
 _ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+(?:09|1\d)")  # 1.77349E+12
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[-/](\d\d?)[-/]\d\d")  # 3/14/26
-_SHORT_DATE = re.compile(r"\d\d\D\d\d\D\d\d")  # 26.03.14
+_NUMERIC_DATE = re.compile(r"(\d\d?)\D(\d\d?)\D(\d+)")  # 26.03.14
 _GIVE_FORMAT = "Give the source their layout, as for strptime: time_format: '%y.%m.%d %H:%M:%S'"
 
 
 class TimeReader:
     """Reads one log's times in order. The odd one that cannot be read is NaN; many are refused."""
 
-    def __init__(self, log: Log, options: TableOptions, heading: str = "") -> None:
+    def __init__(self, log: Log, options: TableOptions, heading: str = "", zone: str = "") -> None:
         self._log, self._options, self._unit = log, options, time_unit_in(heading)
-        stated_zone = _zone_in(heading, options)
-        self._zone, self._date_order = stated_zone or options.zone, options.date_order
-        self._zone_is_settled = bool(stated_zone or options.time_zone)
+        self.stated_zone = zone
+        """The zone of the times that follow, in the log's own words."""
+        self._date_order, self._has_noted_utc = options.date_order, False
         self.scale_s: float | None = None
         """What the times count, once they are known to be numbers."""
         self._is_serial = False
@@ -81,7 +81,8 @@ class TimeReader:
             raise InputError(
                 f"its times, such as {unread[-1][:80]!r}, cannot be read.",
                 f"{_GIVE_FORMAT}\n  Or name another column with time_column, or save them as "
-                "2026-03-14 09:00:00.",
+                "2026-03-14 09:00:00.\n  For a zone such as CET, put it in time_format, and set "
+                "time_zone.",
                 line=line_with(unread[-1].split()[-1], self._log),
             )
         return time_s
@@ -94,7 +95,7 @@ class TimeReader:
         unit = numbers.split_number(sample[-1], self._decimal)[1] or self._unit
         if (name := self._options.time_unit) and name != "spreadsheet":
             return units.UNITS[name].scale
-        if not name and (scale_s := stamps.unix_scale(usual)):
+        if not name and (scale_s := stamps.unix_scale(usual)) and not _spell_times(sample):
             return scale_s
         if not name and unit and unit.dimension == units.TIME:
             return unit.scale
@@ -137,55 +138,78 @@ class TimeReader:
         elif moment.tzinfo:
             return moment.timestamp()
         else:
-            if not self._zone_is_settled:
-                self._zone_is_settled = True
-                message = "%s: its times state no zone, so are read as UTC. If not, set time_zone."
-                logging.getLogger("streamuncertain").info(message, self._log.path)
-            self._previous_s = stamps.local_s(moment, self._zone, self._previous_s)
+            self._previous_s = stamps.local_s(moment, self._zone(), self._previous_s)
         return self._previous_s
+
+    def _zone(self) -> tzinfo:
+        if self.stated_zone and (zone := time_zones.find_zone(self.stated_zone)):
+            return zone
+        if self.stated_zone and not self._options.time_zone:
+            raise InputError(
+                f"its times are in {self.stated_zone[:40]}, which could be more than one zone.",
+                "Give the source the zone by name, as in time_zone: Europe/Oslo",
+            )
+        if not (self._options.time_zone or self._has_noted_utc):
+            self._has_noted_utc = True
+            message = "%s: its times state no zone, so are read as UTC. If not, set time_zone."
+            logging.getLogger("streamuncertain").info(message, self._log.path)
+        return self._options.zone
 
     def _parse_day(self, text: str) -> date:
         from dateutil import parser
 
-        if _DAY_AND_MONTH.match(text):
-            self._date_order = self._date_order or self._find_date_order(text)
-            day_first = self._date_order == "day_first"
-            if int(re.split("[-/]", text)[day_first]) > 12:
-                raise InputError(
-                    f"the date {text} is not {self._date_order.replace('_', ' ')}.",
-                    "Check date_order, and that all dates are written one way, or set time_format.",
-                )
-        else:  # Dots are written only where the day comes first, unless the year does.
-            day_first = not text[:4].isdigit() and self._date_order != "month_first"
-        day = parser.parse(text, dayfirst=day_first).date()
+        if not (numeric := _NUMERIC_DATE.fullmatch(text)):
+            return parser.parse(text, dayfirst=not text[:4].isdigit()).date()
+        order = self._date_order = self._date_order or self._find_date_order(text)
+        if int(numeric[1 if order == "month_first" else 2]) > 12:
+            raise InputError(
+                f"the date {text} is not {order.replace('_', ' ')}.",
+                "Check date_order, and that all dates are written one way, or set time_format.",
+                line=line_with(text, self._log),
+            )
+        day = parser.parse(text, dayfirst=order == "day_first", yearfirst=order == "year_first")
+        if len(numeric[1]) == len(numeric[3]) == 2 and not self._options.date_order:
+            self._check_year_is_last(text, day.date())
+        return day.date()
+
+    def _check_year_is_last(self, text: str, day: date) -> None:
+        """`26.03.14` has two readings. Only that with the year last is ever taken unasked."""
         previous, self._previous_day = self._previous_day, day
-        # Where the year really comes first, the next day reads as the same one a year later.
-        is_a_year_on = previous and previous.day == day.day and abs(day - previous).days > 300
-        if is_a_year_on and _SHORT_DATE.fullmatch(text):
-            cause = f"the date {text} seems to have the year first."
-            raise InputError(cause, _GIVE_FORMAT, line=line_with(text, self._log))
-        return day
+        if previous:  # Where the year really comes first, the next day reads as a year later.
+            is_in_doubt = previous.day == day.day and abs(day - previous).days > 300
+        else:
+            other, tomorrow = stamps.parse_format(text, f"%y{text[2]}%m{text[5]}%d"), _tomorrow()
+            is_in_doubt = bool(
+                other and other.date() <= tomorrow and not other.date() <= day <= tomorrow
+            )
+        if is_in_doubt:
+            raise InputError(
+                f"the date {text} may have the year first.",
+                f"Give the source date_order: year_first or {self._date_order}, or a time_format.",
+                line=line_with(text, self._log),
+            )
 
     def _find_date_order(self, text: str) -> Literal["day_first", "month_first"]:
+        if "." in text:  # Dots are seldom written where the month comes first.
+            return "month_first" if int(text.split(".")[1]) > 12 else "day_first"
         with look_through(self._log) as lines:
             for left, right in (pair for line in lines for pair in _DAY_AND_MONTH.findall(line)):
                 if (int(left) > 12) != (int(right) > 12):
                     return "day_first" if int(left) > 12 else "month_first"
         raise InputError(
             f"the date {text} could have the day first or the month first.",
-            "Give the source date_order: day_first or month_first. For year first: time_format",
+            "Give the source date_order: day_first, month_first or year_first",
             line=line_with(text, self._log),
         )
 
 
-def _zone_in(heading: str, options: TableOptions) -> tzinfo | None:
-    if not (stated := stamps.ZONE_IN_HEADING.search(heading)):
-        return None
-    from dateutil import tz
+def _tomorrow() -> date:
+    return datetime.now(UTC).date() + timedelta(1)
 
-    name = stated[0] if "/" in stated[0] else stated[0].upper().replace(" ", "").replace("−", "-")
-    zone = None if stated["letters"] else tz.gettz(re.sub(r"(?<=[-+])(?=\d:)", "0", name))
-    if not (zone or options.time_zone):
-        cause = f"its times are in {stated[0]}, which could be more than one zone."
-        raise InputError(cause, "Give the source the zone by name, as in time_zone: Europe/Oslo")
-    return zone
+
+def _spell_times(cells: Sequence[str]) -> bool:
+    """2603140900 is 14 March 2026, though it would pass for a Unix time in 2052."""
+    return any(
+        all(re.fullmatch(r"2\d{9}", c) and stamps.parse_format(c, layout) for c in cells)
+        for layout in ("%y%m%d%H%M", "%Y%m%d%H")
+    )

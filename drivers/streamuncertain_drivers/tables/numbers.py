@@ -21,7 +21,7 @@ NO_VALUE = re.compile(
 """What stands in for a number that could not be measured."""
 
 TEMPERATURE_UNIT = (
-    r"(?:[°º˚*'\ufffd]|(?<![a-z])deg(?:rees?)?\.?)[ _]?[cf](?![a-z])"
+    r"(?:Â?[°º˚*'\ufffd]|(?<![a-z])deg(?:rees?)?\.?)[ _]?[cf](?![a-z])"
     r"|[℃℉]|(?:° ?|deg(?:rees?)?\.? ?)?(?:celsius|fahrenheit)"
 )
 """As sketches and loggers spell °C and °F. Ignore case."""
@@ -34,6 +34,12 @@ _GROUPED = {  # 1,234.5 and 1.234,5
     ",": re.compile(r"\d{1,3}(?:[.' ]\d{3})+(?:,\d*)?"),
 }
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234
+_SPELLINGS = {
+    "c": "C", "f": "F", "fahr": "F", "mps": "m/s", "km/u": "km/h", "km/t": "km/h",
+    "rh": "%", "volt": "V", "amp": "A", "watt": "W", "mb": "hPa", "millibar": "hPa",
+    "gram": "g", "kgs": "kg", "yds": "yd", "centimeter": "cm", "millimeter": "mm",
+}  # fmt: skip
+"""Those that devices print, beside the ones that a config may use."""
 _PLAIN_SIGNS = str.maketrans("−–－．\xa0\u202f’", "---.  '")
 
 
@@ -42,7 +48,8 @@ def find_unit(text: str) -> units.Unit | None:
     """The unit printed after a number or in a heading."""
     if re.fullmatch(TEMPERATURE_UNIT, text := text.strip(), re.I):
         return units.UNITS["°F" if re.search("[fF℉]", text) else "°C"]
-    usual = {"c": "C", "f": "F", "mps": "m/s", "rh": "%"}.get(text.lower(), text.replace("% ", "%"))
+    singular = re.sub(r"(?<=\w{3})s$|\.$", "", text.lower())  # Volts, F.
+    usual = _SPELLINGS.get(singular) or re.sub("^o(?=[CF]$)", "°", text.replace("% ", "%"))
     return units.find_unit(usual) if text else None
 
 

@@ -42,8 +42,8 @@ class TableOptions(Settings):
         description="How a log's times are written, as for Python's `strptime`: `%y.%m.%d %H:%M`. "
         "A date's column and a time's are joined by a space.",
     )
-    date_order: Literal["day_first", "month_first"] | None = Field(
-        None, description="How to read a log's `01/02/2026`, if no other date in it shows."
+    date_order: Literal["day_first", "month_first", "year_first"] | None = Field(
+        None, description="How to read a log's `01/02/26`, if no other date in it shows."
     )
     time_zone: TimeZone | None = Field(
         None,

@@ -18,14 +18,9 @@ _ZONE = r"(?P<zone> ?(?:z|utc|gmt)\b|(?: ?(?:utc|gmt))? ?[-+]\d\d:?(?:\d\d)?(?![
 STAMP = re.compile(rf"\[?(?P<date>{_DATE})?(?:(?(date)(?: at |[t_, ]+)){_CLOCK}{_ZONE}?)?\]?", re.I)
 _RESPELLINGS = (
     (re.compile(r"(20\d{6})[_ -]?([0-2]\d)([0-5]\d)([0-5]\d)"), r"\1 \2:\3:\4"),  # 20260314090000
+    (re.compile(r"(.+ ?(?:UTC|GMT)[-+])(\d(?::\d\d)?)"), r"\g<1>0\2"),  # 09:00 GMT+1
     # Sat Mar 14 09:00:00 2026
     (re.compile(r"(?i)[a-z]{3} ([a-z]{3} \d\d?) (\d\d:.*) (\d{4})"), r"\1 \3 \2"),
-)
-
-# Date Time, GMT-07:00; Time (Europe/Oslo); Time (PDT)
-ZONE_IN_HEADING = re.compile(
-    r"(?<=.)(?<![A-Za-z])(?:(?i:utc|gmt)(?: ?[-+−][01]?\d(?::?[0-5]\d)?)?"
-    r"|[A-Z][a-z]{3,}/[A-Z][\w/]+|(?P<letters>[A-Z]{1,2}[SD]T|[CEW]ES?T))(?![A-Za-z])"
 )
 
 Form = Literal["stamp", "date", "clock"]
@@ -50,7 +45,7 @@ def unix_scale(value: float) -> float | None:
 def instant_s(text: str, zone: tzinfo, near_s: float) -> float:
     """A time as programs write it: Unix time or ISO 8601. Anything else is NaN."""
     try:
-        if "-" not in text:
+        if "-" not in (text := text.replace("/", "-")):
             return (count := float(text)) * (unix_scale(count) or math.nan)
         moment = datetime.fromisoformat(text)
         return moment.timestamp() if moment.tzinfo else local_s(moment, zone, near_s)

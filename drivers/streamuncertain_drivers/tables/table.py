@@ -18,6 +18,10 @@ from streamuncertain_drivers.tables.options import Column, TableOptions
 MOST_COLUMNS = 1000
 # Speed (km/h), speed_kmh or SpeedMps
 _WITH_UNIT = re.compile(r"(.+?)\s*[(\[](.*)[)\]]|(.+)[ _](\S+)|(.+[a-z])([A-Z][a-z]{2,})")
+_BRACKET = re.compile(r"(?<=.)[(\[]([^()\[\]]*)[)\]]")  # Temperature (F) avg
+_SPEED_IN_A_NAME = re.compile(r"(?:_|(?<=d))(km|m(?=_s))_?([hs])$", re.I)  # speed_km_h
+# TempF, Temp-F or temperature_degF_avg
+_TEMPERATURE_SCALE = re.compile(r"(temp|temperature)[-./_ ]?(?:deg)?([cf])(?![a-z\d])", re.I)
 
 
 Shape = tuple[bool, ...]
@@ -29,11 +33,18 @@ Cells = dict[int, Any]
 @lru_cache(maxsize=1024)
 def split_heading(heading: str) -> tuple[str, units.Unit | None]:
     """`Speed (km/h)` as `speed` and its unit. The name keeps only letters and digits."""
-    heading = re.sub(r"(?i)^(temp|temperature)([cf])$", r"\1 \2", heading.strip()[:200])
-    heading = heading.replace("（", "(").replace("）", ")")
+    heading = heading.strip()[:200].replace("（", "(").replace("）", ")")
+    heading = _SPEED_IN_A_NAME.sub(r" \1/\2", heading)
     if spelt := re.search(numbers.TEMPERATURE_UNIT, heading, re.I):
         name = plain_name(heading[: spelt.start()]) or plain_name(heading[spelt.end() :])
         return name, numbers.find_unit(spelt[0])
+    for bracket in _BRACKET.finditer(heading):
+        if unit := numbers.find_unit(bracket[1]):
+            return plain_name(
+                heading[: bracket.start()] + _BRACKET.sub("", heading[bracket.end() :])
+            ), unit
+    if scale := _TEMPERATURE_SCALE.match(heading):
+        return scale[1].lower(), numbers.find_unit(scale[2])
     if not (match := _WITH_UNIT.fullmatch(heading)):
         return plain_name(heading), None
     name, symbol = (part for part in match.groups() if part is not None)
@@ -81,7 +92,8 @@ class Table:
             for place, cell in enumerate(rows[start][: len(self.headings)]):
                 if numbers.find_unit(symbol := cell.strip(" ()[]")):
                     self.headings[place] += f" ({symbol})"
-        titles = (lines[n] for n in range(start) if shapes[n] != usual)
+        titles = [lines[n] for n in range(start) if shapes[n] != usual]
+        self.titles = titles[:-1]
         self.preamble = {"", self.separator * (len(usual) - 1), *titles}
         """The lines that are no rows: titles, the header, and empty ones."""
         rows = [

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from streamuncertain import units
-from streamuncertain_drivers.tables import numbers, stamps
+from streamuncertain_drivers.tables import numbers, stamps, time_zones
 from streamuncertain_drivers.tables.options import TableOptions
 from streamuncertain_drivers.tables.table import Table, split_heading
 
@@ -18,7 +18,8 @@ _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
 def is_time_name(heading: str) -> bool:
-    name, unit = split_heading(stamps.ZONE_IN_HEADING.sub("", heading))
+    # A zone alone, such as `UTC+1`, heads times too.
+    name, unit = split_heading(time_zones.STATED.sub("", heading) or (heading and "time"))
     is_duration = unit is not None and unit.dimension == units.TIME
     return bool(_TIME_NAME.fullmatch(name)) or (name == "t" and is_duration)
 
@@ -71,7 +72,8 @@ def find_time_columns(table: Table) -> list[int]:
     def merit(index: int) -> tuple[bool, int, bool]:
         cells = table.sample[index]
         match = stamps.match_stamp(cells[0])
-        return index in named, len(set(cells)), index in unix or bool(match and match["zone"])
+        has_zone = (match and match["zone"]) or time_zones.in_heading(table.headings[index])
+        return index in named, len(set(cells)), index in unix or bool(has_zone)
 
     unix = [i for i in named or [0] if table.mostly(i, is_unix_time)]
     if whole := written_as("stamp") + unix:

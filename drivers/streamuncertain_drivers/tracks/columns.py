@@ -16,7 +16,8 @@ from streamuncertain_drivers.tracks.options import Role, TrackOptions
 _FRACTION = re.compile(r"-?\d+[.,]\d+")  # -122.25
 _DEGREES_AND_MINUTES = re.compile(r"[-+NSEW]? ?\d{4,5}[.,]\d+ ?[NSEW]?")  # 5236.0717N
 _TOO_MANY_MINUTES = re.compile(r"[6-9]\d[.,]")
-_HEMISPHERE = re.compile("[NSEWnsew]")
+_HEMISPHERES = {"lat": re.compile("[NSns]"), "lon": re.compile("[EWew]")}
+_HEMISPHERE_HEADING = re.compile(r"(?i)lat|lon|hemi|^(n\W?s|e\W?w)$")  # lat_dir, N/S
 
 
 class FixColumns:
@@ -48,10 +49,12 @@ class FixColumns:
                 # No coordinate has thousands grouped, so any comma is a decimal mark.
                 decimal = "," if table.mostly(at, lambda cell: "," in cell) else "."
                 self._places[part := Part(role, table.headings[at], decimal, has_minutes)] = at
-                if at + 1 < table.width and table.mostly(at + 1, _HEMISPHERE.fullmatch):
-                    self._hemispheres[part] = at + 1
+                for index, heading in enumerate(table.headings):
+                    is_its_own = index == at + 1 or _HEMISPHERE_HEADING.search(heading)
+                    if is_its_own and table.mostly(index, _HEMISPHERES[role].fullmatch):
+                        self._hemispheres[part] = index
         for part in self._places:
-            if part.role == "speed" and re.search(r"\(.+\)", part.label) and not part.unit(options):
+            if part.role == "speed" and re.search(r"[(\[].", part.label) and not part.unit(options):
                 cause = f"its heading {part.label!r} states no known unit of speed."
                 raise InputError(cause, "Give the source speed_unit: m/s, km/h, mph or kn")
         self.used = [*self._places.values(), *self._hemispheres.values()]

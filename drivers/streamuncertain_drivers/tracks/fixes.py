@@ -16,21 +16,33 @@ from streamuncertain_drivers.tables import numbers
 from streamuncertain_drivers.tables.table import plain_name, split_heading
 from streamuncertain_drivers.tracks.options import Role, TrackOptions
 
-_HORIZONTAL = "(horizontal|horiz|hor|h)acc(uracy)?|accuracyhorizontal"
+_HORIZONTAL = "(horizontal|horiz|hor|h)acc(uracy)?|accuracyhoriz(ontal)?"
 # For each role: its column in `Readings`, its dimension, and the names that it goes by.
 _ROLES: dict[Role, tuple[str, units.Dimension, str]] = {
     "lat": ("lat", units.ANGLE, "lat(itude)?(dd|ns)?"),
     "lon": ("lon", units.ANGLE, "(lon|lng|long|longitude)(dd|ew)?"),
-    "speed": ("speed_mps", units.SPEED, "speed|sog|groundspeed|speedoverground|vel(ocity)?"),
+    "speed": ("speed_mps", units.SPEED, "speed|spd|sog|groundspeed|speedoverground|vel(ocity)?"),
     "course": ("course_deg", units.ANGLE, "course(overground)?|cog|bearing|heading"),
     "hdop": ("hdop", units.NUMBER, "hdop"),
     "satellites": ("satellites", units.NUMBER, "(num)?(sats?|satellites)(used)?|numsv"),
-    "accuracy": ("accuracy_m", units.LENGTH, f"acc(uracy)?|eph|{_HORIZONTAL}"),
+    "accuracy": (
+        "accuracy_m",
+        units.LENGTH,
+        f"(pos)?acc(uracy)?|ep[eh]|h(orizontal)?error|{_HORIZONTAL}",
+    ),
     "altitude": ("altitude_m", units.LENGTH, "alt(itude)?|ele(vation)?"),
-    "valid": ("valid", units.NUMBER, "(is|fix)?valid|fix(type|mode|quality|status)?"),
-    "provider": ("accuracy_m", units.NUMBER, "provider|src"),
+    "valid": (
+        "valid",
+        units.NUMBER,
+        "(is|fix)?valid|fix(type|mode|quality|status)?|(?<=gps)qual(ity)?",
+    ),
+    "provider": ("accuracy_m", units.NUMBER, "provider|src|(?<=location)source"),
 }
 _VOID = {"0", "00", "v", "no", "none", "nofix", "false", "invalid", "void", "estimated"}
+_VOID |= {"n", "dr", "deadreckoning", "estimateddeadreckoning"}
+_VOID_BY_LABEL = {"valid": {"f"}, "qual": {"6", "7", "8"}}
+"""PostgreSQL's false; and NMEA's qualities for an estimated, a typed and a simulated position."""
+_COUNTS_SOUTH_OR_WEST = re.compile(r"[(\[](°|deg\w*)? ?(S|W|[Ss]outh|[Ww]est)[)\]]")  # Lon (°W)
 _FROM_MASTS = {"network", "nlp", "cell", "gsm", "lbs"}
 _MAST_ACCURACY_M = 1000.0
 """For a fix that a phone took from the network, and whose accuracy it does not state."""
@@ -56,7 +68,9 @@ class Part(NamedTuple):
 
     def read(self, cells: Any, options: TrackOptions) -> Floats:
         if self.role == "valid":
-            return np.array([plain_name(cell) not in _VOID for cell in cells], float)
+            label = self.label.lower()
+            void = _VOID.union(*(words for key, words in _VOID_BY_LABEL.items() if key in label))
+            return np.array([plain_name(cell) not in void for cell in cells], float)
         if self.role == "provider":
             return np.where([plain_name(c) in _FROM_MASTS for c in cells], _MAST_ACCURACY_M, np.nan)
         unit = self.unit(options) or _usual_unit(self.role)
@@ -64,6 +78,8 @@ class Part(NamedTuple):
         if self.role in ("lat", "lon"):
             for row in np.flatnonzero(np.isnan(values)).tolist():
                 values[row] = coordinates.degrees(str(cells[row]))
+            if _COUNTS_SOUTH_OR_WEST.search(self.label):
+                values = -np.abs(values)
         if self.has_minutes:
             degrees, minutes = np.divmod(np.abs(values), 100)
             values = np.where(minutes < 60, np.copysign(degrees + minutes / 60, values), np.nan)
