@@ -130,9 +130,7 @@ class TableDecoder(LineDecoder):
     def why_nothing(self) -> tuple[str, str]:
         if self._track:
             return "has no fix", "A fix needs a time, and a latitude and longitude in degrees."
-        remedy = (
-            "Check each field's key, column and ignore, or give a sensor a pattern."
-        )
+        remedy = "Check each field's key, column and ignore, or give a sensor a pattern."
         return "has no reading", remedy
 
     def _take_cells(self) -> Cells:

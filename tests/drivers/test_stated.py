@@ -154,6 +154,8 @@ def test_a_messages_key_may_state_the_unit_and_a_value_may_be_of_another_quantit
     "text",
     [
         f"time,lat,lon,speed_km_h\n{NINE_S},1,2,36",
+        f"time,lat,lon,speed,speed unit\n{NINE_S},1,2,36,km/h",
+        f"time,lat,lon,speed (km/h),valid\n{NINE_S},1,2,36\0\0,SPS",
         f"time,lat,lon,Speed [km/u]\n{NINE_S},1,2,36",
         saved({"lat": 1, "lon": 2, "speed": 36, "speed_unit": "km/h"}),
     ],
@@ -184,6 +186,43 @@ def test_the_column_that_tells_series_apart_is_found(read, headings):
 def test_the_legs_of_a_journey_are_no_devices(read):
     rows = "".join(f"{NINE_S + n},leg {n // 3},10.5,20.5\n" for n in range(6))
     assert len(read(Nmea(), f"time,name,lat,lon\n{rows}").lat) == 6
+
+
+@pytest.mark.parametrize(
+    ("heading", "number"),
+    [
+        ('"Abs Pres, psi (LGR S/N: 1, SEN S/N: 2)"', 14.5038),
+        ("Pressure/kPa", 100),
+        ("pressureInHg", 29.53),
+        ("Pressure (in Hg)", 29.53),
+    ],
+)
+def test_a_unit_is_found_anywhere_in_a_heading(read, heading, number):
+    log = read(Sensor(fields={"pressure": {"unit": "hPa"}}), f"Time,{heading}\n{NINE_S},{number}")
+    assert log.pressure == pytest.approx([100_000], abs=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,a,b,hum,TempUnit\n12:00,41,41,50,F",
+        "time,a,unit,b,unit,hum\n12:00,41,F,5,C,50",
+        "time,a,b,hum,Temperature Unit,Humidity Unit\n12:00,41,41,50,F,%",
+    ],
+)
+def test_each_field_finds_its_own_column_of_units(read, text):
+    log = read(Sensor(fields={"a": CELSIUS, "b": CELSIUS, "hum": {"unit": "%"}}), text)
+    assert [*log.a, *log.b, *log.hum] == pytest.approx([5, 5, 0.5])
+
+
+def test_a_time_that_lost_its_leading_zeros_is_read_rightly(read):
+    log = read(probe(time_format="%y%m%d %H%M%S"), "date,time,temp\n260314,203,4\n260314,10203,4")
+    assert [time_s % 86_400 for time_s in log.time_s] == [123, 3723]
+
+
+def test_a_vertical_accuracy_is_not_the_positions(read):
+    text = f"time,lat,lon,accuracy (vertical),accuracy (horizontal)\n{NINE_S},1,2,9,30"
+    assert read(Nmea(), text).accuracy_m == [30]
 
 
 def test_a_columbus_file_is_sent_to_time_format_and_never_to_time_unit(read):
@@ -246,6 +285,13 @@ def test_times_that_stop_being_readable_are_refused_and_not_dropped(read):
         "Time,Temp (Â°F)\n1773478800,39.2",
         "Time,Temperature,Einheit\n1773478800,39.2,F",
         "1773478800,39.2,F",
+        "TOA5,Shed\nTIMESTAMP,RECORD,Temp\nTS,RN,Deg F\n,,Smp\n1773478800,0,39.2",
+        "Time,Scale,Temperature\n1773478800,F,39.2",
+        "#,Time,Ch: 1 - Temperature   (°F)\n1,1773478800,39.2",
+        "Logger,Time,Fahrenheit(°F),Dew Point(°F)\n1,1773478800,39.2,30",
+        "All times are GMT+01:00\nTime,Temp\n2026-03-14 10:00,4",
+        "place,timezone,timezone_abbreviation\nx,Europe/Berlin,CET\ntime,temp\n2026-03-14T10:00,4",
+        '1773478800 x = {"StatusSNS":{"A":{"Temperature":39.2},"TempUnit":"F"}} (retained)',
         "1773478800 temp=39.2 (F)",
         "1773478800 temp[F]=39.2",
         "1773478800 temp=39.2 unit=F",

@@ -25,6 +25,10 @@ _ANY_QUANTITY = ("value", "val", "reading")
 
 _ONE_WORD_IN_BRACKETS = re.compile(r"[(\[]([^\s\d][^\s()]{0,9})[)\]]$")  # Level (cubits)
 _UNIT_HEADING = re.compile(r"(temp(erature)?|pressure|measurement)?units?(ofmeasure(ment)?)?|uom")
+# Abs Pres, psi (LGR S/N: 1); Pressure/kPa; pressureInHg
+_HEADING_PART = re.compile(
+    r"(?:^|[,(\[/-]|(?<=[a-z])(?=[A-Z]\w\w))(?=([^,()\[\]]{1,12})(?:[,()\[\]]|$))"
+)
 _UNIT_TITLE = re.compile(r'\b(?:units?|scale)"?\s*[:=,;\t][\s"]*([^",;\t]+)', re.I)  # Unit: °F
 
 Label = tuple[str, units.Unit | None]
@@ -51,10 +55,18 @@ def find_field_columns(table: Table, fields: Fields, taken: Sequence[int]) -> di
         _check_unit(bracket[1] if bracket else "", name, fields[name], at)
     return {
         name: Place(
-            at, split_heading(table.headings[at])[1] or _unit_in_titles(table, fields[name])
+            at,
+            _unit_in_heading(table.headings[at], fields[name])
+            or _unit_in_titles(table, fields[name]),
         )
         for name, at in found.items()
     }
+
+
+def _unit_in_heading(heading: str, field: SensorField) -> units.Unit | None:
+    """Knowing the field's dimension, a unit can be told in more places than its usual one."""
+    parts = (numbers.find_unit(text.replace(" ", "")) for text in _HEADING_PART.findall(heading))
+    return split_heading(heading)[1] or next(filter(field.can_convert, parts), None)
 
 
 def _unit_in_titles(table: Table, field: SensorField) -> units.Unit | None:
@@ -63,23 +75,34 @@ def _unit_in_titles(table: Table, field: SensorField) -> units.Unit | None:
 
 
 def find_unit_columns(table: Table, fields: Fields, places: dict[str, Place]) -> dict[str, int]:
-    """The column that gives each field's unit: the one after the field's, or the only one."""
+    """The column that gives each field's unit: one beside the field's, or one so headed."""
     headed = [
         at for at, text in enumerate(table.headings) if _UNIT_HEADING.fullmatch(plain_name(text))
     ]
+
+    def has_unit_of(index: int, field: SensorField) -> bool:
+        return any(field.can_convert(numbers.find_unit(cell)) for cell in table.sample[index])
+
     found = {}
     for name, (at, _) in places.items():
-        is_next = at + 1 in headed or _holds_units(table, at + 1, [fields[name]])
-        for index in [at + 1] if is_next else headed if len(headed) == 1 else []:
-            if any(fields[name].can_convert(numbers.find_unit(c)) for c in table.sample[index]):
-                found[name] = index
-            elif table.sample[index] and (index == at + 1 or len(fields) == 1):
+        beside = [
+            n for n in (at + 1, at - 1) if n in headed or _holds_units(table, n, [fields[name]])
+        ]
+        # A column beside another field of the same dimension is that field's.
+        others = [place.at for other, place in places.items() if other != name]
+        own = [n for n in beside if n == at + 1 or n - 1 not in others]
+        own += headed if len(headed) == 1 else [n for n in headed if n - 1 not in others]
+        if usable := [index for index in own if has_unit_of(index, fields[name])]:
+            found[name] = usable[0]
+        for index in () if usable else own:
+            is_anothers = any(has_unit_of(index, field) for field in fields.values())
+            if table.sample[index] and not is_anothers and (index == at + 1 or len(fields) == 1):
                 _check_unit(table.sample[index][0], name, fields[name], at)
     return found
 
 
 def _holds_units(table: Table, at: int, fields: Collection[SensorField]) -> bool:
-    stated = [numbers.find_unit(cell) for cell in table.sample[at]] if at < table.width else []
+    stated = [numbers.find_unit(cell) for cell in table.sample[at]] if 0 <= at < table.width else []
     return bool(stated) and any(all(map(field.can_convert, stated)) for field in fields)
 
 

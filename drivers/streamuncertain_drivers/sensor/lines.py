@@ -90,7 +90,7 @@ class LabelParser:
             line = _COLOUR_CODE.sub("", line)
         if self._pattern:
             return self._by_pattern(self._pattern, line)
-        stamp, line = _split_stamp(line)
+        stamp, line = _split_stamp(line.removesuffix(" (retained)"))  # Tasmota's console adds it.
         if line.endswith(("}", "},")) and (pairs := self._json_pairs(line[line.find("{") :])):
             return self._by_labels(pairs, stamp)
         if sent := _ESPHOME_STATE.search(line):

@@ -50,7 +50,9 @@ def unit_in_json(cells: Mapping[str, str], path: str, field: SensorField) -> str
     if own[0] in ("celsius", "fahrenheit"):  # Zigbee2MQTT's, which is only that of the display.
         own[0] = ""
     beside = [cells.get(folder + dot + key, "") for key in _UNIT_KEYS]
-    for text in filter(None, (*own, *beside, *(cells.get(key, "") for key in _SHARED_UNIT_KEYS))):
+    above = path[: folder.rfind(".") + 1]  # StatusSNS.TempUnit, for StatusSNS.DS18B20.Temperature
+    shared = [cells.get(top + key, "") for top in (above, "") for key in _SHARED_UNIT_KEYS]
+    for text in filter(None, (*own, *beside, *shared)):
         if field.can_convert(numbers.find_unit(text)):
             return text
     # A known unit beside several values is that of another, and a number there counts devices.

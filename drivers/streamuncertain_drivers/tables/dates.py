@@ -119,7 +119,9 @@ class TimeReader:
 
     def _parse(self, cell: str) -> datetime | time:
         if layout := self._options.time_format:
-            moment = datetime.strptime(cell.strip(" " if "[" in layout else " []"), layout)
+            moment = stamps.parse_format(cell.strip(" " if "[" in layout else " []"), layout)
+            if moment is None:
+                raise ValueError(cell)
             is_dated = re.search("%[djcx]", layout)
             return moment.replace(year=max(moment.year, 1970)) if is_dated else moment.time()
         try:

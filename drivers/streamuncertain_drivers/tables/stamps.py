@@ -23,6 +23,8 @@ _RESPELLINGS = (
     (re.compile(r"(?i)[a-z]{3} ([a-z]{3} \d\d?) (\d\d:.*) (\d{4})"), r"\1 \3 \2"),
 )
 
+_DIGIT_PAIRS = re.compile("(?:%[ymdHMS]){2,}")  # %H%M%S
+
 Form = Literal["stamp", "date", "clock"]
 
 
@@ -54,6 +56,11 @@ def instant_s(text: str, zone: tzinfo, near_s: float) -> float:
 
 
 def parse_format(text: str, layout: str) -> datetime | None:
+    """A spreadsheet saves 010203 as 10203, which strptime alone would read as 10:20:03."""
+    words, codes = text.split(), layout.split()
+    if len(words) == len(codes):
+        widths = (len(code) if _DIGIT_PAIRS.fullmatch(code) else 0 for code in codes)
+        text = " ".join(map(str.zfill, words, widths))
     try:
         return datetime.strptime(text.strip(), layout)
     except ValueError:

@@ -19,6 +19,8 @@ MOST_COLUMNS = 1000
 # Speed (km/h), speed_kmh or SpeedMps
 _WITH_UNIT = re.compile(r"(.+?)\s*[(\[](.*)[)\]]|(.+)[ _](\S+)|(.+[a-z])([A-Z][a-z]{2,})")
 _BRACKET = re.compile(r"(?<=.)[(\[]([^()\[\]]*)[)\]]")  # Temperature (F) avg
+_CHANNEL = re.compile(r"^Ch: ?\d+ - ")  # Ch: 1 - Temperature, from HOBO's loggers
+_PADDING = re.compile(r"\0+(?=,)")  # Columbus's loggers fill each cell up with zero bytes.
 _SPEED_IN_A_NAME = re.compile(r"(?:_|(?<=d))(km|m(?=_s))_?([hs])$", re.I)  # speed_km_h
 # TempF, Temp-F or temperature_degF_avg
 _TEMPERATURE_SCALE = re.compile(r"(temp|temperature)[-./_ ]?(?:deg)?([cf])(?![a-z\d])", re.I)
@@ -34,10 +36,11 @@ Cells = dict[int, Any]
 def split_heading(heading: str) -> tuple[str, units.Unit | None]:
     """`Speed (km/h)` as `speed` and its unit. The name keeps only letters and digits."""
     heading = heading.strip()[:200].replace("（", "(").replace("）", ")")
-    heading = _SPEED_IN_A_NAME.sub(r" \1/\2", heading)
+    heading = _SPEED_IN_A_NAME.sub(r" \1/\2", _CHANNEL.sub("", heading))
     if spelt := re.search(numbers.TEMPERATURE_UNIT, heading, re.I):
         name = plain_name(heading[: spelt.start()]) or plain_name(heading[spelt.end() :])
-        return name, numbers.find_unit(spelt[0])
+        # Celsius(°C) names its quantity, but a bare °C may be that of a dew point.
+        return "temperature" if name in ("c", "f") else name, numbers.find_unit(spelt[0])
     for bracket in _BRACKET.finditer(heading):
         if unit := numbers.find_unit(bracket[1]):
             return plain_name(
@@ -115,6 +118,7 @@ class Table:
         """The first cells of each column that are not blank."""
 
     def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        lines = (_PADDING.sub("", line) if "\0" in line else line for line in lines)
         lines = map(str.strip, lines) if self.separator == " " else lines
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
 

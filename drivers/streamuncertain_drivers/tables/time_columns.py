@@ -18,8 +18,8 @@ _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
 def is_time_name(heading: str) -> bool:
-    # A zone alone, such as `UTC+1`, heads times too.
-    name, unit = split_heading(time_zones.STATED.sub("", heading) or (heading and "time"))
+    rest = time_zones.STATED.sub("", heading)
+    name, unit = split_heading(rest or heading[:3])  # UTC+1 alone heads times, but SST does not.
     is_duration = unit is not None and unit.dimension == units.TIME
     return bool(_TIME_NAME.fullmatch(name)) or (name == "t" and is_duration)
 

@@ -9,7 +9,7 @@ import numpy as np
 from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.errors import InputError
 from streamuncertain_drivers.tables import numbers
-from streamuncertain_drivers.tables.table import Cells, Table
+from streamuncertain_drivers.tables.table import Cells, Table, plain_name
 from streamuncertain_drivers.tracks.fixes import Part, find_parts
 from streamuncertain_drivers.tracks.options import Role, TrackOptions
 
@@ -57,13 +57,19 @@ class FixColumns:
             if part.role == "speed" and re.search(r"[(\[].", part.label) and not part.unit(options):
                 cause = f"its heading {part.label!r} states no known unit of speed."
                 raise InputError(cause, "Give the source speed_unit: m/s, km/h, mph or kn")
-        self.used = [*self._places.values(), *self._hemispheres.values()]
+        names = map(plain_name, table.headings)
+        self._speed_units = [at for at, name in enumerate(names) if name.startswith("speedunit")]
+        self.used = [*self._places.values(), *self._hemispheres.values(), *self._speed_units]
         self.numeric = [
             at for part, at in self._places.items() if part.role not in ("valid", "provider")
         ]
 
     def read(self, cells: Cells, rows: Bools, rejected: Counter[str]) -> dict[Part, Floats]:
         parts = {part: part.read(cells[at], self._options) for part, at in self._places.items()}
+        for part, at in self._places.items():
+            if part.role == "speed" and self._speed_units:
+                stated = list(map("{} {}".format, cells[at], cells[self._speed_units[0]]))
+                parts[part] = part.read(stated, self._options)
         for part, at in self._hemispheres.items():
             negative = [cell.strip().upper() in ("S", "W") for cell in cells[at]]
             parts[part] = np.where(negative, -np.abs(parts[part]), parts[part])

@@ -89,6 +89,8 @@ class Part(NamedTuple):
 @lru_cache(maxsize=1024)
 def role_of(label: str) -> Role | None:
     name = split_heading(label)[0]
+    if re.search(r"[(\[]\s*vert", label, re.I):  # accuracy (vertical)
+        return None
     for role, (_, _, spellings) in _ROLES.items():
         if re.fullmatch(f"(gps|gnss|location|position|navionics)?({spellings})", name):
             return role
