@@ -91,13 +91,15 @@ class Table:
         self.headings = [cell.strip() for cell in rows[start - 1]] if start else []
         if start and self.separator == " ":  # A unit belongs to the word before it.
             self.headings = re.sub(r"\t(?=[(\[])", " ", "\t".join(self.headings)).split("\t")
+        unit_rows = set()
         if start and start < len(rows) and not any(shapes[start]):  # A row of units.
             for place, cell in enumerate(rows[start][: len(self.headings)]):
                 if numbers.find_unit(symbol := cell.strip(" ()[]")):
                     self.headings[place] += f" ({symbol})"
+                    unit_rows.add(lines[start])
         titles = [lines[n] for n in range(start) if shapes[n] != usual]
         self.titles = titles[:-1]
-        self.preamble = {"", self.separator * (len(usual) - 1), *titles}
+        self.preamble = {"", self.separator * (len(usual) - 1), *titles, *unit_rows}
         """The lines that are no rows: titles, the header, and empty ones."""
         rows = [
             row
