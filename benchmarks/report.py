@@ -81,10 +81,14 @@ def _in_browser(path: Path) -> Iterator[Result]:
     }"""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=which("chromium")).new_page()
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
         began = time.perf_counter()
         page.goto(path.as_uri())
         page.wait_for_selector(".chart .main-svg")
         yield Result("opening it in Chromium", time.perf_counter() - began, "s")
+        used = {m["name"]: m["value"] for m in session.send("Performance.getMetrics")["metrics"]}
+        yield Result("opening it in Chromium", used["ProcessTime"], "CPU s")
         spans_ms = [page.evaluate(click, each) for each in ("closer", "closer", "all") * 3]
         yield Result("zooming it, median", float(np.median(spans_ms)), "ms")
 

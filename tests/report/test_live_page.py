@@ -81,6 +81,8 @@ def test_a_restart_with_the_gps_out_keeps_the_page_the_mark_and_the_night(gps, b
         gps.north_m = 200
         expect(page.locator("#status .open")).to_contain_text("dragging")
         gps.unplug()
+        # A crash would leave the event too.
+        wait_for(lambda: history.exists() and b'"firing"' in gzip.decompress(history.read_bytes()))
         watch.restart()
 
         expect(page.locator("#events")).to_contain_text("not watching for")
