@@ -35,13 +35,13 @@ def run(seed: int) -> Iterator[Result]:
 
 
 def _latency(folder: Path, rng: np.random.Generator) -> Iterator[Result]:
-    """A receiver circles fast, so that `turned` fires or resolves with each burst."""
-    heading = np.arange(EVENTS + IDLE_S + 20) * np.pi + np.pi / 2
-    bursts = iter(nmea(rng, 100 * np.c_[np.sin(heading / 2), np.cos(heading / 2)]))
+    """A car circles at 15° a second, so that `turned` fires or resolves with each burst."""
+    bearing = np.radians(15 * np.arange(EVENTS + IDLE_S + 20))
+    bursts = iter(nmea(rng, 60 * np.c_[np.sin(bearing), np.cos(bearing)]))
     device, port = os.openpty()
     tty.setraw(port)
     config = CONFIG.replace("port: auto", f"port: {os.ttyname(port)}, baud: 9600")
-    config += "  turned: {when: 'cos(2 * gps.course - 90 deg) > 0'}\n"
+    config += "  turned: {when: 'cos(12 * gps.course) > 0'}\n"
     with running(config, folder) as live:
 
         def load(send_each_second: bool) -> float:
