@@ -71,6 +71,7 @@ class Reader(ExitStack):
         self._setenv("PHONE_URL", f"ntfy://{here}/phone")
         self._setenv("OFFICE_URL", f"http://{here}/office")
         self._setenv("HEARTBEAT_URL", f"http://{here}/beat")
+        self._setenv("DEPOT", "north")
         player = Path("mute", "afplay").absolute()
         player.parent.mkdir()
         player.symlink_to(program("true"))
