@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamuncertain.core import Key
-from streamuncertain.core.arrays import Floats, Ints
+from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.models.zones import Zone
-from streamuncertain.pipeline.values import Measurement, Value
+from streamuncertain.pipeline.values import STANDING, Measurement, Value
 
 Table = NDArray[Any]
 """State with a row for each device, usually with named fields."""
@@ -71,6 +71,13 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.records)
+
+    def is_standing(self, variable: str) -> Bools:
+        """The rows that only repeat a reading which a model has already been given."""
+        if variable not in self.measurements:
+            return np.zeros(len(self), np.bool_)
+        is_repeat: Bools = self.measurements[variable].status == STANDING
+        return is_repeat & (self.records.step_s < np.inf)
 
     def __getitem__(self, rows: Ints) -> "Batch":
         return Batch(

@@ -114,6 +114,7 @@ class _Paper:
         self._name = name
         self._assumed_r95_m = assumed_r95_m if assumed_r95_m > 0 else paper.USUAL_R95_M
         self._latest: dict[int, tuple[tuple[float, ...], int]] = {}
+        self._standing = Latest()
 
     def __call__(self, records: Records, columns: Mapping[str, Floats]) -> Mapping[str, Value]:
         blank = np.full(len(records), np.nan)
@@ -125,13 +126,18 @@ class _Paper:
         )
 
         before, identity = np.full_like(fixes, np.nan), np.zeros_like(records.identity)
-        for row in np.flatnonzero(~np.isnan(fixes[0])):
-            device = records.device[row]
-            if device in self._latest and records.step_s[row] < np.inf:
-                before[:, row], identity[row] = self._latest[device]
-            self._latest[device] = (tuple(fixes[:, row]), records.identity[row])
+        for row, device in enumerate(records.device.tolist()):
+            if records.step_s[row] == np.inf:
+                self._latest.pop(device, None)
+            if not np.isnan(fixes[0, row]):
+                if device in self._latest:
+                    before[:, row], identity[row] = self._latest[device]
+                self._latest[device] = (tuple(fixes[:, row]), records.identity[row])
+        if FIX_STATUS in columns:
+            pairs = np.vstack([fixes, before]).T.copy()
+            fixes, before = np.split(self._standing.carry(records, columns[FIX_STATUS], pairs).T, 2)
 
         start = paper.position(before[0], before[1], before[2], Key(self._name, identity))
-        end = paper.position(fixes[0], fixes[1], r95_m, records.key(self._name))
-        velocity = paper.velocity(start, end, records.time_s - before[3])
+        end = paper.position(fixes[0], fixes[1], fixes[2], records.key(self._name))
+        velocity = paper.velocity(start, end, fixes[3] - before[3])
         return _variables(replace(end, velocity=velocity))

@@ -12,7 +12,7 @@ import numpy as np
 from streamuncertain.core.arrays import Floats
 from streamuncertain.core.compiled import compiled
 from streamuncertain.models.gps.features import length
-from streamuncertain.models.gps.fix import DENSE_S, SLOW_MPS, UNDER_WAY_MPS
+from streamuncertain.models.gps.fix import DENSE_S, SLOW_MPS, UNDER_WAY_MPS, Fix
 from streamuncertain.models.round_error import RoundError
 
 JUMPS = np.dtype(
@@ -40,22 +40,30 @@ SHORT_S = 30.0  # Over much shorter steps the odds grow no further.
 FAST_MPS = 60.0  # A jump that needs more speed than this is all the less likely.
 # After an outage, or under way among buildings, a jump of up to this is more often to the truth.
 REACQUIRING_M, REACQUIRING_ODDS = 500.0, 0.5
-MOST_ODDS, LEAST_ODDS = 1500.0, 0.005
+JOURNEY_M, JOURNEY_SHARE = 1000.0, 0.15  # A sound fix seldom errs by so much.
+WOKEN_STEPS = 2.5  # A tracker that was silent for this many of its steps has been asleep.
+PATIENCE_S = 400.0  # A parked tracker's next fix is worth waiting for if it is due this soon.
+MOST_ODDS, LEAST_ODDS = 600.0, 0.005
+BELIEVED_ODDS, IMPOSSIBLE_ODDS = 0.1, 10.0
 CONFIRMING_S = 2.0  # The odds fall by e for each such time that the fixes stay,
-ONE_FIX_S = 10.0  # but one fix speaks for no longer than this.
+ONE_FIX_S = 10.0  # but one fix speaks for no longer than this,
+FAULTY_FIX_S = 7.0  # or than this while it stays in an impossible place.
 
 
 @compiled
-def screen(jumps: Any, step_s: float, miss_m: complex, noise_m: float, speed_mps: float) -> int:
+def screen(
+    jumps: Any, fix: Fix, step_s: float, miss_m: complex, noise_m: float, speed_mps: float
+) -> int:
     """Judge a fix that is `miss_m` from its prediction, where error explains about `noise_m`."""
     faded_mps = jumps.top_mps * (1 - min(step_s, 5.0) / TOP_S)
     jumps.top_mps = max(speed_mps if speed_mps > SLOW_MPS / 2 else 0.0, faded_mps)
     if jumps.odds > 0:
-        jumps.odds *= math.exp(-min(step_s, ONE_FIX_S) / CONFIRMING_S)
+        longest_s = FAULTY_FIX_S if jumps.odds > IMPOSSIBLE_ODDS else ONE_FIX_S
+        jumps.odds *= math.exp(-min(step_s, longest_s) / CONFIRMING_S)
     if jumps.odds < LEAST_ODDS:
         jumps.odds, jumps.back_m = 0.0, 0j
 
-    was_streaming, jumps.step_s = 0 < jumps.step_s < DENSE_S, step_s
+    last_step_s, jumps.step_s = jumps.step_s, step_s
     limit_m = JUMP_SIGMAS * noise_m
     manoeuvre_m = min(HARDEST_MPS2 * step_s, UNSEEN_HASTE * jumps.top_mps) * step_s
     if length(miss_m) <= limit_m + manoeuvre_m:
@@ -63,13 +71,10 @@ def screen(jumps: Any, step_s: float, miss_m: complex, noise_m: float, speed_mps
         return EXPLAINED
 
     was_m, jumps.back_m = length(jumps.back_m), jumps.back_m - miss_m
-    odds = EVEN_S**2 / (SHORT_S**2 + step_s**2)
-    odds *= 1 + (length(miss_m) / (FAST_MPS * max(step_s, 1.0))) ** 2
-    if was_streaming and length(miss_m) < REACQUIRING_M:
-        odds = max(odds, REACQUIRING_ODDS)
+    odds = _odds_against(fix, length(miss_m), step_s, last_step_s)
     if length(jumps.back_m) < max(limit_m, was_m / 4):
         jumps.odds = jumps.jumping_s = 0.0
-    elif odds < 0.1 or (jumps.jumping_s > SLIDE_S and length(jumps.back_m) > was_m):
+    elif odds < BELIEVED_ODDS or (jumps.jumping_s > SLIDE_S and length(jumps.back_m) > was_m):
         jumps.odds, jumps.back_m = 0.0, 0j
         return SET_OFF
     elif length(jumps.back_m) < limit_m + MISTIMED_S * speed_mps:
@@ -81,13 +86,31 @@ def screen(jumps: Any, step_s: float, miss_m: complex, noise_m: float, speed_mps
 
 
 @compiled
+def _odds_against(fix: Fix, jump_m: float, step_s: float, last_step_s: float) -> float:
+    """That a jump is false, before any later fix has been seen."""
+    # A phone or a woken tracker may send no second fix, so a journey is believed more readily.
+    is_vouched_for = fix.accuracy_m > 0
+    has_woken, share = step_s > WOKEN_STEPS * last_step_s, 1.0
+    if has_woken or is_vouched_for:
+        share = max(1 / (1 + (jump_m / JOURNEY_M) ** 2), JOURNEY_SHARE)
+    haste = jump_m / (FAST_MPS * max(step_s, 1.0))
+    odds = EVEN_S**2 / (SHORT_S**2 + step_s**2) * (share + haste**4)
+
+    is_parked = share == 1 and fix.speed_mps < SLOW_MPS and step_s < PATIENCE_S
+    is_reacquiring = 0 < last_step_s < DENSE_S and not (is_vouched_for and step_s > EVEN_S)
+    if jump_m < REACQUIRING_M and (is_parked or is_reacquiring):
+        return max(odds, REACQUIRING_ODDS)
+    return odds
+
+
+@compiled
 def describe(jumps: Any, estimate: Any) -> complex:
     """Fill in the doubt. Gives the way from the filter's place to the likelier end of the jump."""
     odds = jumps.odds
     if jumps.top_mps > UNDER_WAY_MPS and length(jumps.back_m) < REACQUIRING_M:
         odds = min(odds, REACQUIRING_ODDS)
     estimate.doubt = min(odds, 1.0) / (1 + odds)
-    estimate.other_end_m = -jumps.back_m if odds > 1 else jumps.back_m
+    estimate.other_end_m = -jumps.back_m if odds > 1 else jumps.back_m * (odds > 0)
     return complex(jumps.back_m if odds > 1 else 0j)
 
 

@@ -33,6 +33,7 @@ RECEIVER = np.dtype(
         ("correction", correction.CORRECTION),
         ("speeds", speed.SPEEDS),
         ("fixes", float),
+        ("age_s", float),  # Since the first of them.
         ("waited_s", float),  # Since the last fix,
         ("lat", float),  # which was here.
         ("lon", float),
@@ -42,7 +43,8 @@ RECEIVER = np.dtype(
 
 _FRESH = np.zeros(1, RECEIVER)
 
-UNCHECKED_M = 100.0  # r50 of a first fix with too few satellites to leave out a faulty one.
+# The radii of a receiver's first fixes, while it has too few satellites to leave out a faulty one.
+UNCHECKED_R50_M, UNCHECKED_R95_M, SETTLING_S = 100.0, 1000.0, 10.0
 ANY_SPEED_MPS = 30.0
 LEAST_WHITE = 0.07  # As a share of the fix's σ.
 
@@ -113,13 +115,14 @@ def _take(w: Any, state: Any, fix: Fix, moved_m: complex, assumed_m: float) -> N
     estimate = state.estimate
     step_s = min(state.waited_s, 1e5) if state.fixes else 0.0
     state.fixes = state.fixes + 1 if step_s else 1
+    state.age_s += step_s
     state.lat, state.lon, state.waited_s = fix.lat, fix.lon, 0.0
     estimate.sparseness = step_s / (step_s + 10)
 
     features.observe(state.history, estimate.features, fix, step_s, moved_m)
     frozen_m = speed.frozen_m(state.speeds, fix, step_s, moved_m)
-    is_unchecked = step_s == 0 and 0 < fix.satellites <= 5
-    sky_m = _size_up_fix(w, estimate, fix, UNCHECKED_M if is_unchecked else frozen_m, assumed_m)
+    is_unchecked = state.age_s < SETTLING_S and 0 < fix.satellites <= 5
+    sky_m = _size_up_fix(w, estimate, fix, UNCHECKED_R50_M if is_unchecked else frozen_m, assumed_m)
 
     # Between sparse fixes slow movement passes for wander, and must not be averaged away.
     r50_m = estimate.fix_r50_m if step_s < DENSE_S else min(estimate.fix_r50_m, sky_m)
@@ -133,9 +136,15 @@ def _take(w: Any, state: Any, fix: Fix, moved_m: complex, assumed_m: float) -> N
     if frozen_m:  # Averaging a frozen position does not make it surer.
         estimate.variance_left = 1.0
     estimate.r50_m, estimate.r95_m = formulas.estimate_radii_m(w, estimate)
+    if is_unchecked:
+        estimate.r50_m = max(estimate.r50_m, UNCHECKED_R50_M)
+        estimate.r95_m = max(estimate.r95_m, UNCHECKED_R95_M)
+    elif not is_rtk(fix):
+        estimate.r95_m = max(estimate.r95_m, math.exp(w.least_r95))
 
     estimate.velocity_sigma_mps = math.sqrt(variance)
-    estimate.is_reported = speed.is_believed(state.speeds, fix, step_s, length(velocity))
+    was_mps = estimate.speed_mps
+    estimate.is_reported = speed.is_believed(state.speeds, fix, step_s, length(velocity), was_mps)
     speed.describe(w, estimate, fix, step_s, velocity, length(state.jumps.back_m))
 
 
@@ -172,10 +181,12 @@ def _filter(
         noise_m = math.sqrt(drift_m2 + 3 * white_m**2 + min(max(step_s, 0.1), 1.0))
         if state.fixes == 2:  # Nothing is yet known of the velocity.
             noise_m += ANY_SPEED_MPS * step_s / 2
-        verdict = jumps.screen(state.jumps, step_s, miss_m, noise_m, speed_mps)
+        verdict = jumps.screen(state.jumps, fix, step_s, miss_m, noise_m, speed_mps)
         if verdict == jumps.JUMPED:
             motion.shift(state.motion, miss_m)
         velocity, sigma_mps = moved_m * (1 / step_s), noise_m / step_s
+    else:
+        state.jumps.odds, state.jumps.back_m = 0.0, 0j
     if verdict == jumps.SET_OFF:
         motion.begin(state.motion, bias_m, white_m, velocity, sigma_mps)
     else:

@@ -8,7 +8,7 @@ import numpy as np
 from streamuncertain.core.compiled import compiled
 from streamuncertain.models.gps import formulas
 from streamuncertain.models.gps.features import length
-from streamuncertain.models.gps.fix import DENSE_S, SLOW_MPS, Fix
+from streamuncertain.models.gps.fix import DENSE_S, SLOW_MPS, UNDER_WAY_MPS, Fix
 
 SPEEDS = np.dtype(
     [
@@ -21,6 +21,7 @@ SPEEDS = np.dtype(
 
 ZERO_MPS = 0.02  # Many receivers report zero, or nearly, for any slow motion or for none known.
 DISCORD_S, MOST_DISCORD_MPS = 10.0, 2.0
+LONGEST_FROZEN_STEP_S = 90.0  # A slower tracker often repeats its last fix whole when parked.
 WILD_MPS = 6.0  # The most that one fix counts for in a running mean.
 
 
@@ -29,14 +30,17 @@ def frozen_m(speeds: Any, fix: Fix, step_s: float, moved_m: complex) -> float:
     """How far the receiver says it has gone while its position stayed put to the last digit."""
     if moved_m != 0 or step_s == 0:
         speeds.frozen_m = 0.0
-    elif step_s < DENSE_S and fix.speed_mps > SLOW_MPS / 2:
+    elif step_s < LONGEST_FROZEN_STEP_S and fix.speed_mps > SLOW_MPS / 2:
         speeds.frozen_m += fix.speed_mps * step_s
     return float(speeds.frozen_m)
 
 
 @compiled
-def is_believed(speeds: Any, fix: Fix, step_s: float, filtered_mps: float) -> bool:
-    """Whether to take the reported speed: not if it has stuck, or if its zero means "unknown"."""
+def is_believed(speeds: Any, fix: Fix, step_s: float, filtered_mps: float, was_mps: float) -> bool:
+    """Whether to take the reported speed: not if it has stuck, or if its zero means "unknown".
+
+    `was_mps` is the speed that was given for the last fix.
+    """
     last_mps, speeds.filtered_mps = speeds.filtered_mps, filtered_mps
     if not fix.speed_mps >= 0:
         return False
@@ -44,9 +48,12 @@ def is_believed(speeds: Any, fix: Fix, step_s: float, filtered_mps: float) -> bo
         discord_mps = min(max(filtered_mps - fix.speed_mps, -WILD_MPS / 2), WILD_MPS / 2)
         discord_mps *= speeds.frozen_m == 0
         speeds.discord_mps += (discord_mps - speeds.discord_mps) * step_s / DISCORD_S
-        return bool(abs(speeds.discord_mps) < MOST_DISCORD_MPS)
+        if abs(speeds.discord_mps) >= MOST_DISCORD_MPS:
+            return False
     # What has really stopped since the last fix has made less way than it did before.
-    has_kept_going = last_mps > SLOW_MPS and filtered_mps > max(0.8 * last_mps, SLOW_MPS)
+    least_mps = UNDER_WAY_MPS if step_s < DENSE_S else SLOW_MPS
+    before_mps = was_mps if step_s < DENSE_S or last_mps == 0 else last_mps
+    has_kept_going = before_mps > least_mps and filtered_mps > max(0.8 * before_mps, least_mps)
     return fix.speed_mps >= ZERO_MPS or not has_kept_going
 
 

@@ -70,6 +70,7 @@ class Matcher:
         self._network = network
         self._vehicles = np.zeros(0, VEHICLE)
         self._hypotheses = np.zeros((0, KEPT), HYPOTHESIS)
+        self._latest = np.zeros((0, KEPT + 1), OUTCOME)
         self._scratch = _Scratch(
             np.zeros(1, STEP),
             np.zeros(256, HYPOTHESIS),
@@ -79,15 +80,20 @@ class Matcher:
         )
 
     def match(self, fixes: Table) -> Table:
-        """From rows of `FIX` to rows of `OUTCOME`s. A missing fix has none on the road."""
+        """From rows of `FIX` to rows of `OUTCOME`s. A missing fix has none on the road.
+
+        A standing fix has those it had before. Each `step_s` becomes the time between fixes.
+        """
         if (lacking := fixes["device"].max(initial=0) + 1 - len(self._vehicles)) > 0:
             more = max(lacking, len(self._vehicles))
             self._vehicles = np.concatenate([self._vehicles, np.zeros(more, VEHICLE)])
             fresh = np.zeros((more, KEPT), HYPOTHESIS)
             self._hypotheses = np.concatenate([self._hypotheses, fresh])
+            self._latest = np.concatenate([self._latest, np.zeros((more, KEPT + 1), OUTCOME)])
         outcomes = np.zeros((len(fixes), KEPT + 1), OUTCOME)
         outcomes["arc"] = -1
-        _match(self._network, fixes, self._vehicles, self._hypotheses, self._scratch, outcomes)
+        remembered = (self._vehicles, self._hypotheses, self._latest)
+        _match(self._network, fixes, *remembered, self._scratch, outcomes)
         return outcomes
 
 
@@ -97,6 +103,7 @@ def _match(
     fixes: Table,
     vehicles: Table,
     hypotheses: Table,
+    latest: Table,
     scratch: _Scratch,
     outcomes: Table,
 ) -> None:
@@ -109,6 +116,13 @@ def _match(
             vehicle.missed_s += fix.step_s
             outcomes[row, 0].probability = 1.0
             continue
+        if fix.is_standing and vehicle.fixes and vehicle.missed_s < math.inf:
+            vehicle.missed_s += fix.step_s
+            fix.step_s = vehicle.step_s
+            _copy(latest[fix.device], outcomes[row])
+            continue
+        fix.step_s += vehicle.missed_s
+        vehicle.step_s, vehicle.missed_s = fix.step_s, 0.0
         begin_step(vehicle, fix, step)
         count = _carry_on(arcs, exits, vehicle, kept, step, parents, queue, best)
         off_road = _weigh_off_road(vehicle, step, best)
@@ -119,6 +133,14 @@ def _match(
             _seed(network, prior, count, scratch)
             vehicle.returning = 0.0
         _keep_best(arcs, vehicle, kept, off_road, step, parents, best, outcomes[row])
+        _copy(outcomes[row], latest[fix.device])
+
+
+@compiled
+def _copy(source: Table, target: Table) -> None:
+    """A loop compiles far sooner than the assignment of a slice."""
+    for index in range(len(source)):
+        target[index] = source[index]
 
 
 @compiled

@@ -19,6 +19,7 @@ FIX = np.dtype(
         ("velocity_mps", "c16"),  # East + north · i, or NaN.
         ("sigma_mps", "f8"),
         ("is_measured", "i8"),  # Whether the velocity was measured apart from the positions.
+        ("is_standing", "i8"),  # Whether it only repeats the vehicle's last fix.
     ]
 )
 
@@ -39,7 +40,8 @@ VEHICLE = np.dtype(
         ("fixes", "i8"),  # Since it was last started afresh.
         ("lat", "f8"),  # Of the last fix.
         ("lon", "f8"),
-        ("missed_s", "f8"),  # Passed since then in records without a position.
+        ("step_s", "f8"),  # That led to it.
+        ("missed_s", "f8"),  # Passed since then in records without a new position.
         ("off_road", "f8"),  # A probability.
         ("returning", "f8"),  # Probability of having joined a road, not yet given to any.
         ("count", "i8"),  # Of its hypotheses.

@@ -45,10 +45,17 @@ class Tracker:
         self._matcher = Matcher(road_map.network)
 
     def follow(
-        self, device: Ints, step_s: Floats, position: Position, key: Key | None = None
+        self,
+        device: Ints,
+        step_s: Floats,
+        position: Position,
+        key: Key | None = None,
+        is_standing: Bools | None = None,
     ) -> OnRoads:
+        """`is_standing` marks the rows that only repeat their device's last fix."""
         velocity = position.velocity or Velocity.unknown(len(device))
         fixes, arcs = _fixes(device, step_s, position, velocity), self._map.network.arcs
+        fixes["is_standing"] = False if is_standing is None else is_standing
         outcomes = self._matcher.match(fixes)
         if self._belief:
             _weigh_in(self._belief.log, outcomes)

@@ -35,11 +35,11 @@ def way_to(lat: float, lon: float, step: Record) -> complex:
 @compiled
 def begin_step(vehicle: Record, fix: Record, step: Record) -> None:
     """Take in a fix, and fill in `step`."""
-    step.lat, step.lon, step.step_s = fix.lat, fix.lon, fix.step_s + vehicle.missed_s
+    step.lat, step.lon, step.step_s = fix.lat, fix.lon, fix.step_s
     step.m_per_lon = METRES_PER_DEGREE * math.cos(math.radians(fix.lat))
     step.bias_m2 = MAP_ERROR_M**2 + fix.sigma_m**2
     moved_m = abs(way_to(vehicle.lat, vehicle.lon, step))
-    vehicle.lat, vehicle.lon, vehicle.missed_s = fix.lat, fix.lon, 0.0
+    vehicle.lat, vehicle.lon = fix.lat, fix.lon
 
     is_known = not math.isnan(fix.velocity_mps.real + fix.sigma_mps)
     step.velocity_mps = fix.velocity_mps if is_known else 0j

@@ -12,8 +12,9 @@ from streamuncertain.pipeline.batch import Records, Table, grown
 MEMORY_S = 5.0
 FEWEST_READINGS = 3.0
 BEGINS, ENDS = 0.75, 0.3  # As shares of recent readings that were clearly outside.
-_DRAWS = 8
-_DEVICE = np.dtype([("share", float), ("is_lasting", bool)], align=True)
+CLEAR_SIGMAS = 2.0  # A reading is clearly outside if it is this far beyond an end of the range.
+_DRAWS = 16
+_DEVICE = np.dtype([("share", float), ("waited_s", float), ("is_lasting", bool)], align=True)
 
 
 class LastingException:
@@ -23,15 +24,17 @@ class LastingException:
         self._low, self._high = low, high
         self._devices = np.zeros(1, _DEVICE)
 
-    def overrule(self, records: Records, given: Uncertain, sharpened: Uncertain) -> Uncertain:
+    def overrule(
+        self, records: Records, is_new: Bools, given: Uncertain, sharpened: Uncertain
+    ) -> Uncertain:
         """The sharpened value, or the given one in the rows of those devices."""
         draws = given.sample(_DRAWS, seed=0).reshape(-1, _DRAWS)
-        # A vague reading mostly misses a narrow range, but on both sides.
-        is_outside = (draws.max(axis=1) < self._low) | (draws.min(axis=1) > self._high)
-        outside = np.where(np.isnan(draws[:, 0]), np.nan, is_outside)
+        with np.errstate(invalid="ignore"):
+            mean, margin = draws.mean(axis=1), CLEAR_SIGMAS * draws.std(axis=1)
+        is_outside = (mean + margin < self._low) | (mean - margin > self._high)
+        outside = np.where(is_new & ~np.isnan(mean), is_outside, np.nan)
         self._devices = grown(self._devices, len(records.devices), np.zeros(1, _DEVICE))
         is_lasting = np.zeros(len(records), np.bool_)
-        outside = np.zeros(len(records)) + outside
         _follow(self._devices, records.device, records.step_s, outside, is_lasting)
         return where(is_lasting, given, sharpened) if is_lasting.any() else sharpened
 
@@ -40,12 +43,13 @@ class LastingException:
 def _follow(
     devices: Table, number: Ints, step_s: Floats, outside: Floats, is_lasting: Bools
 ) -> None:
-    """Fill in `is_lasting`. A missing reading leaves its device as it was."""
+    """Fill in `is_lasting`. A row with no new reading leaves its device as it was."""
     for row in range(len(number)):
         device = devices[number[row]]
         if step_s[row] == math.inf:  # A new device.
             device.share = 0.0
+        device.waited_s += step_s[row]
         if not math.isnan(outside[row]):
-            rate = min(step_s[row] / MEMORY_S, 1 / FEWEST_READINGS)
+            rate, device.waited_s = min(device.waited_s / MEMORY_S, 1 / FEWEST_READINGS), 0.0
             device.share += (outside[row] - device.share) * rate
         is_lasting[row] = device.is_lasting = device.share > (ENDS if device.is_lasting else BEGINS)

@@ -50,19 +50,21 @@ class Roads(Prior):
     def start(self, name: str, beliefs: Mapping[str, Density]) -> Refiner:
         road_map = self.road_map
         tracker = Tracker(road_map, beliefs.get("speed"))
-        told: set[int] = set()
+        told: set[str] = set()
 
         def refine(batch: Batch) -> Mapping[str, Value]:
             records = batch.records
             position = cast(Position, batch.values["position"])
             key = records.key(f"{name}.road")
-            found = tracker.follow(records.device, records.step_s, position, key)
-            for device in sorted(set(records.device[found.off_map].tolist()) - told):
+            is_standing = batch.is_standing("position")
+            found = tracker.follow(records.device, records.step_s, position, key, is_standing)
+            off_map = {records.devices[each] for each in np.unique(records.device[found.off_map])}
+            for device in sorted(off_map - told):
                 told.add(device)
                 log.warning(
                     "%s: %s is off the map: %s has no road within %.0f m of it. "
                     "Its road and speed limit are unknown while that lasts.",
-                    *(name, records.devices[device], self.map.name, MAP_MARGIN_M),
+                    *(name, device, self.map.name, MAP_MARGIN_M),
                 )
             exact = (found.likeliest_road, found.road_probability)
             return {

@@ -90,7 +90,8 @@ class Priors(Stage):
             for variable, exception in exceptions:
                 given, sharpened = batch.values.get(variable), values[variable]
                 if isinstance(given, Uncertain) and isinstance(sharpened, Uncertain):
-                    values[variable] = exception.overrule(records, given, sharpened)
+                    is_new = ~batch.is_standing(variable)
+                    values[variable] = exception.overrule(records, is_new, given, sharpened)
             position, speed = values.get("position"), values.get("speed")
             if isinstance(position, Position) and isinstance(speed, Uncertain):
                 values["position"] = position.with_speed(speed)
