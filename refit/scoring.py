@@ -34,7 +34,8 @@ def score(track: Track, weights: Weights) -> Score:
     fixed_m = 2.5 * np.nan_to_num(track.reported["hdop"], nan=1.0).clip(0.3, 20)
     fixed_loss = _pinball(fix_error_m, fixed_m * 2**0.5, fixed_m * 38**0.5)
     band_mps = stats.t.ppf(0.975, VELOCITY_DF) * found.speed_scale_mps
-    in_band = (abs(found.speed_mps - track.true_speed_mps) <= band_mps)[track.true_speed_mps > 0.5]
+    counts = (track.true_speed_mps > 0.5) & ~np.isnan(found.speed_mps)  # A first fix may have none.
+    in_band = (abs(found.speed_mps - track.true_speed_mps) <= band_mps)[counts]
     return Score(
         np.mean(error_m <= r50_m),
         np.mean(error_m <= r95_m),

@@ -8,6 +8,7 @@ from streamuncertain.core import Decision, Uncertain, apply
 from streamuncertain.core.arrays import Floats, Ints
 
 _DRAWS_TO_SEE_MISSING = 8
+_WELL_BELOW = 0.1  # As a share of `clear_probability`.
 
 
 class SequentialTests:
@@ -38,7 +39,8 @@ class SequentialTests:
             self.probability[missing] = np.nan
         raises = np.where(clear.rejected | (missing & (alert.probability >= 0.5)), NO, UNTESTED)
         clears, excused = YES - _findings(clear), np.zeros(rows, np.bool_)
-        self.evidence = Evidence(raises, clears, _findings(likely), missing, excused)
+        clears_well = np.where(clear.rejected, UNTESTED, NO)
+        self.evidence = Evidence(raises, clears, _findings(likely), missing, excused, clears_well)
 
     def spread(self, steps: Ints, count: int) -> None:
         """Make the rows into these of `count` steps. At all the others it is surely false."""
@@ -51,12 +53,27 @@ class SequentialTests:
             column[steps] = own
         self.evidence, self.probability = evidence, probability
 
-    def test_raising(self, steps: Ints) -> None:
-        rows = steps if self._row_of_step is None else self._row_of_step[steps]
-        surely = apply(np.equal, self._rows(rows), 1.0).pr(self._alert.probability, seed=0)
+    def test(self, steps: Ints) -> None:
+        """Make the test that was left for each step: a row that clears cannot also raise."""
+        clears = self.evidence.clears[steps] == YES
+        if clears.any():
+            self._test_clearing_well(steps[clears])
+        if not clears.all():
+            self._test_raising(steps[~clears])
+
+    def _test_clearing_well(self, steps: Ints) -> None:
+        possibly = apply(np.not_equal, self._at(steps), 0.0)
+        decision = possibly.pr(self._alert.clear_below * _WELL_BELOW, seed=0)
+        self.evidence.clears_well[steps] = YES - _findings(decision)
+
+    def _test_raising(self, steps: Ints) -> None:
+        surely = apply(np.equal, self._at(steps), 1.0).pr(self._alert.probability, seed=0)
         self.evidence.raises[steps] = _findings(surely)
         is_blind = self.evidence.missing[steps] & ~surely.accepted
         self.probability[steps] = np.where(is_blind, np.nan, surely.probability)
+
+    def _at(self, steps: Ints) -> Uncertain:
+        return self._rows(steps if self._row_of_step is None else self._row_of_step[steps])
 
     def _rows(self, rows: Ints) -> Uncertain:
         assert isinstance(self._truth, Uncertain)
@@ -67,7 +84,8 @@ class SequentialTests:
 def _settled(truth: float, rows: int) -> tuple[Evidence, Floats]:
     holds, fails = (np.full(rows, YES if truth == each else NO) for each in (1, 0))
     missing, excused = np.full(rows, np.isnan(truth)), np.zeros(rows, np.bool_)
-    return Evidence(holds, fails, holds.copy(), missing, excused), np.full(rows, truth)
+    evidence = Evidence(holds, fails, holds.copy(), missing, excused, fails.copy())
+    return evidence, np.full(rows, truth)
 
 
 def _findings(decision: Decision) -> Ints:

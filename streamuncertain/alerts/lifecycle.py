@@ -19,7 +19,7 @@ NO, UNDECIDED, YES, UNTESTED = range(4)
 LATE_RECORD_S = 2.0
 """A timer that has run out waits this long for a record that is on its way."""
 RELAPSE_S = 1800.0
-"""An `.unknown` that returns within this time resolves only after as long without doubt."""
+"""An alert that returns within this time of doubt, or its `.unknown`, is slower to resolve."""
 _ROUNDING_S = 1e-6
 ALWAYS = np.array([-np.inf, np.inf])
 """The hours of an alert that has no `during`."""
@@ -74,7 +74,7 @@ class AlertState(NamedTuple):
     due_s: float = np.inf
     """When, on the pipeline's clock, a timer will end if no record comes."""
     wary_until_s: float = 0.0
-    """Until this `elapsed_s`, a new `.unknown` is a relapse."""
+    """Until this `elapsed_s`, a new firing or `.unknown` is a relapse."""
     closes_s: float = np.inf
     """When, by the device's time, the hours in which it fired end."""
     began_s: float = 0.0
@@ -111,6 +111,8 @@ class Timing(NamedTuple):
     """As `unknown_after_s`, for a rule that can be evaluated but is only likely."""
     hours: Floats = ALWAYS
     """The times at which its `during` begins and ends, in turn."""
+    holds_relapses: bool = False
+    """Whether a relapse needs `clears_well` to resolve. Not where the user has said when to."""
 
 
 class Evidence(NamedTuple):
@@ -126,6 +128,8 @@ class Evidence(NamedTuple):
     """The rule could not be evaluated."""
     excused: Bools
     """Missing, for a reason that is not yet news, or that `<source>.stale` tells."""
+    clears_well: Ints
+    """Pr is far below `clear_probability`. It too may be left UNTESTED."""
 
     def is_safe(self) -> Bools:
         """The rows that would leave a quiet alert as it is."""
@@ -146,8 +150,8 @@ def advance(
     """Take `states[alert[n]]` through the record `rows[n]`, for each n.
 
     Gives the new states and the changes on the way, which stand only if no rows are wanted. The
-    wanted rows are the UNTESTED ones met while not firing, up to `allowance` in each spell. Last
-    comes whether the alert is firing after each row.
+    wanted rows are the UNTESTED ones that could fire or resolve it, up to `allowance` in each
+    spell. Last comes whether the alert is firing after each row.
     """
     states, changes = states.copy(), np.empty(4 * len(rows) + _room(states, timing), _CHANGE)
     wanted, is_firing = noted = np.zeros((2, len(records)), np.bool_)
@@ -185,7 +189,7 @@ def _room(states: Table, timing: Timing) -> int:
 def load_compiled_code(records: Records) -> None:
     """A quiet alert never runs it, so the first alarm would otherwise wait for the compiler."""
     none, timing = np.zeros(0, np.int64), Timing(0.0, 0.0, 0.0, 0.0)
-    evidence = Evidence(none, none, none, none > 0, none > 0)
+    evidence = Evidence(none, none, none, none > 0, none > 0, none)
     advance(np.zeros(0, STATE), timing, none, none, records, 0.0, evidence, 0)
     expire(np.zeros(0, STATE), timing, 0.0, 0.0)
 
@@ -226,9 +230,12 @@ def _advance(
         latest_row[alert] = row
 
         is_firing = state.phase >= Phase.FIRING
-        if evidence.clears[row] == YES:
+        is_clear = evidence.clears[row] == YES
+        could_turn = (is_clear and timing.holds_relapses) if is_firing else not is_clear
+        finding = evidence.clears_well[row] if is_firing else evidence.raises[row]
+        if not could_turn:
             asked[alert] = 0
-        elif evidence.raises[row] == UNTESTED and not is_firing and asked[alert] < allowance:
+        elif finding == UNTESTED and asked[alert] < allowance:
             asked[alert] += 1
             noted[0, row] = True
 
@@ -251,7 +258,7 @@ def _advance(
 @compiled
 def _weigh(state: Any, timing: Timing, evidence: Evidence, row: int, time_s: float) -> int:
     """Move the alert itself on by one record. Gives its transition, or -1."""
-    state.finding = Finding.NOTHING
+    state.finding, is_wary = Finding.NOTHING, state.elapsed_s < state.wary_until_s
     if state.phase < Phase.FIRING:
         if evidence.raises[row] == YES:
             if state.phase == Phase.QUIET:
@@ -260,7 +267,13 @@ def _weigh(state: Any, timing: Timing, evidence: Evidence, row: int, time_s: flo
             state.finding = Finding.HOLDS
         elif evidence.clears[row] == YES:
             state.phase, state.closes_s = Phase.QUIET, np.inf
+    elif is_wary and timing.holds_relapses and evidence.clears_well[row] != YES:
+        # It has resolved on slight evidence before, and that did not last.
+        if evidence.clears[row] != YES:
+            state.wary_until_s = state.elapsed_s + RELAPSE_S
     elif evidence.clears[row] == YES:
+        if timing.holds_relapses and evidence.clears_well[row] in (NO, UNDECIDED):
+            state.wary_until_s = state.elapsed_s + RELAPSE_S
         if state.phase == Phase.FIRING:
             state.phase, state.since_s = Phase.CLEARING, state.elapsed_s
         state.finding = Finding.CEASED

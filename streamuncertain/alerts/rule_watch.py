@@ -59,6 +59,7 @@ class RuleWatch:
         self.devices: Sequence[str] = ()
         doubts_s = alert.unknown_after_s, alert.unsure_after_s
         timing = Timing(alert.for_s, alert.keep_firing_for, *doubts_s)
+        timing = timing._replace(holds_relapses=alert.holds_relapses)
         self.watch = Watch(timing, alert.during, family.width)
         self._announcer = Announcer(family, is_worded)
         self._standing: dict[int, tuple[Seen, int]] = {}
@@ -189,7 +190,7 @@ class RuleWatch:
         if self.family.each:
             own = evidence._replace(likely=np.full(len(walk.row), NO), excused=evidence.missing)
         seen = Seen(rows, walk.row, tests.probability)
-        events, is_firing = self._advance(walk.subject, seen, own, tests.test_raising, offset_s)
+        events, is_firing = self._advance(walk.subject, seen, own, tests.test, offset_s)
         if self.family.each:
             events += self._doubt_devices(seen, evidence, is_firing, span, offset_s)
         return events, tests.probability[walk.tested]
@@ -206,7 +207,7 @@ class RuleWatch:
         np.maximum.at(likely, row[is_open], evidence.likely[is_open])
         np.maximum.at(probability, row[is_open], seen.probability[is_open])
         raises, clears = np.full(count, NO), np.full(count, YES)
-        whole = Evidence(raises, clears, likely, missing, missing & ~unexcused)
+        whole = Evidence(raises, clears, likely, missing, missing & ~unexcused, clears)
         seen = Seen(seen.rows, np.arange(span.start, span.stop), probability)
         subject = seen.rows.records.device[seen.row] * self.family.width + self.family.size
         return self._advance(subject, seen, whole, lambda _: None, offset_s)[0]

@@ -51,9 +51,9 @@ class Watch:
     ) -> Progress:
         """Take a step for each `subject`, through that `row` of the records or else the next.
 
-        `test` fills in `evidence.raises` for some rows. Only rows met while not firing need it,
-        and which those are depends on its results. So walk through the batch, test a few rows
-        that the walk wanted, and walk again.
+        `test` fills in what is UNTESTED for some rows. Only rows that could fire or resolve an
+        alert need it, and which those are depends on its results. So walk through the batch, test
+        a few rows that the walk wanted, and walk again.
         """
         self._follow_clock(offset_s)
         stirred = set(subject[~evidence.is_safe()].tolist())

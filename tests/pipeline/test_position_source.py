@@ -17,7 +17,7 @@ def test_draws_fill_the_stated_radii_and_accuracy_sets_them(error_model):
     source = Nmea(accuracy="10 m", error_model=error_model)
     position = fixes.estimate([0], [0], source=source)[1]["position"]
     off_m = np.hypot(position.east_m, position.north_m).sample(DRAWS, seed=1)
-    assert position.r95_m[0] == pytest.approx(10, rel=0.02)
+    assert position.r95_m[0] == pytest.approx(10, abs=0.05)
     assert np.mean(off_m < position.r50_m) == pytest.approx(0.5, abs=0.007)
     assert np.mean(off_m < position.r95_m) == pytest.approx(0.95, abs=0.003)
 
@@ -62,9 +62,10 @@ def test_course_is_sharp_under_way_and_anything_when_still():
     def course(place_m, **columns):
         return fixes.estimate(time_s, place_m, **columns)[1]["course"][[59]].sample(4000, seed=1)[0]
 
-    for columns in ({"speed_mps": 5, "course_deg": 270}, {"speed_mps": 5}, {}):
+    measured = {"speed_mps": 5, "course_deg": 270}
+    for columns, within_deg in ((measured, 9), ({"speed_mps": 5}, 15), ({}, 15)):
         assert np.quantile(course(-5 * time_s, **columns), [0.05, 0.95]) == pytest.approx(
-            270, abs=15
+            270, abs=within_deg
         )
     still = course(0 * time_s, speed_mps=0, course_deg=123)
     assert stats.kstest(still, stats.uniform(0, 360).cdf).pvalue > 0.001

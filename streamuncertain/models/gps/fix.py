@@ -48,5 +48,5 @@ def stated_accuracy_m(fix: Fix) -> float:
     if not gst_m < math.inf:
         gst_m = 0.0
     if is_rtk(fix):
-        return math.hypot(0.15 if fix.quality == RTK_FIXED else 0.8, gst_m)
+        return math.hypot(0.08 if fix.quality == RTK_FIXED else 0.8, gst_m)
     return max(gst_m, DEAD_RECKONING_M) if fix.quality == DEAD_RECKONING else gst_m

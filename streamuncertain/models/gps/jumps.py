@@ -22,6 +22,9 @@ JUMPS = np.dtype(
         ("jumping_s", float),  # How long every fix has been a jump.
         ("step_s", float),  # The one before.
         ("top_mps", float),  # The fading peak of the speed.
+        ("is_slip", float),  # 1 if the jump in doubt came between dense fixes under way.
+        ("slipped_m", float),  # The fading peak of such jumps that lasted,
+        ("slipping_m", float),  # and of those that came after another.
     ],
     align=True,
 )
@@ -45,6 +48,7 @@ WOKEN_STEPS = 2.5  # A tracker that was silent for this many of its steps has be
 PATIENCE_S = 400.0  # A parked tracker's next fix is worth waiting for if it is due this soon.
 MOST_ODDS, LEAST_ODDS = 600.0, 0.005
 BELIEVED_ODDS, IMPOSSIBLE_ODDS = 0.1, 10.0
+SLIP_S = 300.0
 CONFIRMING_S = 2.0  # The odds fall by e for each such time that the fixes stay,
 ONE_FIX_S = 10.0  # but one fix speaks for no longer than this,
 FAULTY_FIX_S = 7.0  # or than this while it stays in an impossible place.
@@ -60,6 +64,7 @@ def screen(
     if jumps.odds > 0:
         longest_s = FAULTY_FIX_S if jumps.odds > IMPOSSIBLE_ODDS else ONE_FIX_S
         jumps.odds *= math.exp(-min(step_s, longest_s) / CONFIRMING_S)
+    _note_slips(jumps, step_s)
     if jumps.odds < LEAST_ODDS:
         jumps.odds, jumps.back_m = 0.0, 0j
 
@@ -81,8 +86,19 @@ def screen(
         jumps.jumping_s += step_s
     else:
         jumps.odds = min(max(jumps.odds, odds), MOST_ODDS)
+        jumps.is_slip = step_s < DENSE_S and jumps.top_mps > UNDER_WAY_MPS
         jumps.jumping_s += step_s
     return JUMPED
+
+
+@compiled
+def _note_slips(jumps: Any, step_s: float) -> None:
+    """Among buildings, fixes slide away unseen and then jump back. Twice makes it a habit."""
+    fading, jump_m = SLIP_S / (SLIP_S + step_s), length(jumps.back_m)
+    jumps.slipped_m, jumps.slipping_m = jumps.slipped_m * fading, jumps.slipping_m * fading
+    if jumps.is_slip and 0 < jumps.odds < 1 and jump_m < REACQUIRING_M:
+        jumps.slipping_m = max(jumps.slipping_m, min(jump_m, 2 * jumps.slipped_m))
+        jumps.slipped_m, jumps.is_slip = max(jumps.slipped_m, jump_m), False
 
 
 @compiled

@@ -140,7 +140,7 @@ def _take(w: Any, state: Any, fix: Fix, moved_m: complex, assumed_m: float) -> N
         estimate.r50_m = max(estimate.r50_m, UNCHECKED_R50_M)
         estimate.r95_m = max(estimate.r95_m, UNCHECKED_R95_M)
     elif not is_rtk(fix):
-        estimate.r95_m = max(estimate.r95_m, math.exp(w.least_r95))
+        estimate.r95_m = max(estimate.r95_m, state.jumps.slipping_m, math.exp(w.least_r95))
 
     estimate.velocity_sigma_mps = math.sqrt(variance)
     was_mps = estimate.speed_mps

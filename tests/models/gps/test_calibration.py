@@ -59,7 +59,11 @@ def test_real_error_lies_in_the_regions(data):
         assert 0.92 <= found.in_r95.mean() <= 0.98
         assert stats.gmean(found.loss) < 0.75
         assert found.error_ratio.max() < 1.15
+        # One still receiver holds a position 21 m off for ten minutes, with no sign of it.
+        assert np.sort(found.in_r95)[int(kind == "static")] >= 0.75
+        assert found.in_r95.min() >= 0.6
     for interval_s in (1, 10, 60):
         found = scores(track.thinned(interval_s) for track in tracks if track.kind == "moving")
         assert found.in_r95.mean() > 0.92
-        assert found.speed_in_band.mean() > 0.87
+        assert found.speed_in_band.mean() > 0.9
+        assert interval_s > 1 or found.speed_in_band.min() > 0.75

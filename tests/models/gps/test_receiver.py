@@ -76,7 +76,7 @@ def test_a_jump_is_an_exit_only_if_it_lasts(alarms, rng, jump_m, outage_s):
     still = fixes.doppler(rng, 0j * count)
     assert alarms(time_s, error_m + jump_m * (abs(count - 301) <= 1), **still) == []
     [fired_s] = alarms(time_s, error_m + jump_m * (count >= 300), **still)
-    assert 3 <= fired_s - time_s[300] <= 22
+    assert 3 <= fired_s - time_s[300] <= 20
 
 
 def test_a_tracker_that_reports_seldom_is_believed_at_once(alarms):
@@ -89,8 +89,11 @@ def test_a_tracker_that_wakes_far_away_is_believed_at_once(alarms):
     assert alarms(time_s, 4000 * (time_s > 900), speed_mps=0.0) == [920]
 
 
-@pytest.mark.parametrize(("step_s", "jump_m", "false_fixes"), [(60, 130, 1), (30, 23_000, 2)])
-def test_a_parked_tracker_must_repeat_a_jump_and_an_impossible_one_twice(
+@pytest.mark.parametrize(
+    ("step_s", "jump_m", "false_fixes"),
+    [(60, 130, 1), (30, 23_000, 2), (30, 23_000, 3), (120, 23_000, 2)],
+)
+def test_a_parked_tracker_must_repeat_a_jump_and_an_impossible_one_more_often(
     alarms, rng, step_s, jump_m, false_fixes
 ):
     count, error_m = np.arange(30), 2 * fixes.noise(rng, 30)
@@ -239,14 +242,14 @@ def test_the_region_widens_for_a_receiver_that_wanders_behind_a_good_hdop(rng):
 def test_repeated_fixes_do_not_average_a_constant_bias_away():
     time_s = np.arange(20_000.0)
     _, values = fixes.estimate(time_s, 0 * time_s, speed_mps=0, hdop=0.5, satellites=12)
-    assert values["position"].r95_m.min() > 2.5
+    assert values["position"].r95_m.min() > 3.5
 
 
 def test_what_the_receiver_says_of_a_fix_sets_its_width():
     def r95_m(**columns):
         return fixes.estimate([NOON_S], [0], **GOOD_SKY | columns)[1]["position"].r95_m[0]
 
-    assert r95_m(quality=4) < 0.5 < r95_m(quality=5) < 2 < r95_m() < r95_m(quality=6)
+    assert r95_m(quality=4) < 0.2 < r95_m(quality=5) < 2 < r95_m() < r95_m(quality=6)
     assert r95_m() < r95_m(satellites=6) < r95_m(satellites=6, hdop=4) < r95_m(satellites=4)
     assert r95_m(sigma_east_m=9, sigma_north_m=9) > r95_m() == r95_m(sigma_east_m=9)
     assert r95_m(accuracy_m=0) == r95_m()
@@ -357,6 +360,72 @@ def test_a_car_that_speeds_up_in_a_tunnel_is_believed_at_its_end(rng, before_mps
     reported = fixes.doppler(rng, velocity) if has_doppler else {}
     _, values = fixes.estimate(time_s, truth_m + fixes.drifting_error(rng, 115), **reported)
     assert fixes.miss_m(values["position"], truth_m)[100:].max() < 10
+
+
+def test_without_doppler_fixes_that_slide_away_and_jump_back_are_trusted_less():
+    time_s = np.arange(1200.0)
+    truth_m = 10 * time_s + 0j
+    _, values = fixes.estimate(time_s, truth_m + 1j * (time_s % 60), **GOOD_SKY)
+    inside = fixes.miss_m(values["position"], truth_m) < values["position"].r95_m
+    assert inside[600:].mean() > 0.85
+
+
+@pytest.mark.parametrize(
+    ("step_s", "silence_s", "moved_m", "stated"),
+    [
+        (300, 300, 11_000, {"accuracy_m": 8}),
+        (120, 120, 3000, {"accuracy_m": 8}),
+        (2, 720, 400, {"accuracy_m": 8}),
+        (60, 180, 4000, {"speed_mps": 0}),
+    ],
+)
+def test_one_fix_is_enough_after_a_journey_that_there_was_time_for(
+    rng, step_s, silence_s, moved_m, stated
+):
+    time_s = np.r_[np.arange(20.0) * step_s, 19 * step_s + silence_s]
+    _, values = fixes.estimate(time_s, np.r_[fixes.noise(rng, 20), moved_m], **stated)
+    assert (values["position"].east_m[[20]] > -100).pr(0.97, seed=0).accepted.all()
+    assert fixes.miss_m(values["position"], np.full(21, moved_m))[20] < 10
+
+
+@pytest.mark.parametrize("step_s", [120, 300])
+def test_a_tracker_that_says_it_is_parked_must_repeat_a_short_jump(alarms, rng, step_s):
+    count, error_m = np.arange(30.0), 2 * fixes.noise(rng, 30)
+    assert alarms(count * step_s, error_m + 200 * (count == 15), speed_mps=0.0) == []
+    assert alarms(count * step_s, error_m + 200 * (count >= 15), speed_mps=0.0) == [16 * step_s]
+
+
+def test_several_wild_first_fixes_from_five_satellites_are_all_vague(rng):
+    first = np.arange(60) < 4
+    place_m = fixes.drifting_error(rng, 60) + 700 * first
+    _, values = fixes.estimate(np.arange(60.0), place_m, satellites=9 - 4 * first)
+    assert values["position"].r95_m[first].min() > 700
+
+
+def test_a_sparse_position_that_has_frozen_under_way_grows_vague():
+    _, values = fixes.estimate(np.arange(10.0) * 30, np.zeros(10), speed_mps=1, **GOOD_SKY)
+    assert values["position"].r50_m[-1] > 200
+
+
+@pytest.mark.parametrize("step_s", [1, 5])
+def test_a_zero_among_dense_fixes_at_speed_is_no_stop(rng, step_s):
+    time_s = np.arange(40.0) * step_s
+    place_m = 36 * time_s + fixes.drifting_error(rng, 40)
+    _, values = fixes.estimate(time_s, place_m, speed_mps=np.resize([36, 36, 0], 40))
+    assert (values["speed"][4:] > 100 / 3.6).pr(0.95, seed=0).accepted.all()
+
+
+def test_a_jump_in_doubt_may_share_a_batch_with_a_row_that_has_no_fix():
+    place_m = np.r_[np.zeros(30), 200, np.nan, 0]
+    position = fixes.estimate(np.arange(33.0), place_m, **GOOD_SKY)[1]["position"]
+    assert np.isnan(position.east_m.sample(4, seed=0)).any(axis=1).nonzero()[0].tolist() == [31]
+    assert position.reach_m[30] > position.reach_m[32] + 100
+
+
+def test_a_jump_in_doubt_ends_with_a_far_better_fix_of_the_same_second():
+    time_s, accuracy_m = np.r_[0:31.0, 30], np.r_[np.full(31, 12), 1]
+    _, values = fixes.estimate(time_s, 900 * (np.arange(32) == 30), accuracy_m=accuracy_m)
+    assert fixes.miss_m(values["position"], 0 * time_s)[31] < 5
 
 
 def test_a_far_better_fix_of_the_same_second_is_taken():
