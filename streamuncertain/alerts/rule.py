@@ -87,10 +87,6 @@ class Alert(Settings):
         return self.clear_probability or (0.5 if self.probability > 0.5 else self.probability / 2)
 
     @property
-    def holds_relapses(self) -> bool:
-        return self.clear_probability is None and self.keep_firing_for == 0
-
-    @property
     def unknown_after_s(self) -> float:
         return self.for_s + UNKNOWN_GRACE_S if self.unknown_after is None else self.unknown_after
 

@@ -59,7 +59,9 @@ class RuleWatch:
         self.devices: Sequence[str] = ()
         doubts_s = alert.unknown_after_s, alert.unsure_after_s
         timing = Timing(alert.for_s, alert.keep_firing_for, *doubts_s)
-        timing = timing._replace(holds_relapses=alert.holds_relapses)
+        # Rules about being at a place come in thousands, and keep no state for one that was left.
+        if not family.zone and alert.clear_probability is None and alert.keep_firing_for == 0:
+            timing = timing._replace(holds_relapses=True)
         self.watch = Watch(timing, alert.during, family.width)
         self._announcer = Announcer(family, is_worded)
         self._standing: dict[int, tuple[Seen, int]] = {}

@@ -76,7 +76,7 @@ def test_it_agrees_with_a_plain_reference_however_it_is_batched(spells, for_s, k
     for start in range(0, len(times), size):
         rows = np.arange(start, min(start + size, len(times)))
         lazy = np.where(clears[rows] == YES, NO, UNTESTED)
-        evidence = Evidence(lazy, clears[rows], likely[rows], missing[rows], rows < 0)
+        evidence = Evidence(lazy, clears[rows], likely[rows], missing[rows], rows < 0, clears[rows])
 
         def test(wanted, lazy=lazy, rows=rows):
             lazy[wanted] = raises[rows[wanted]]

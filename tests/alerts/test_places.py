@@ -227,7 +227,8 @@ def test_places_and_alike_rules_give_what_each_rule_gives_when_tested_everywhere
         return sorted((e.time_s, e.device, name(e), e.state) for e in events)
 
     def one_by_one(text):
-        alerts = {f"z{n}": {"when": text.format(f"z{n}")} for n in range(30)}
+        alike = {"clear_probability": 0.5}  # Or an unindexed rule would hold its relapses.
+        alerts = {f"z{n}": {"when": text.format(f"z{n}")} | alike for n in range(30)}
         return story(alerts, lambda event: event.alert)
 
     unindexed = one_by_one("not outside(s.position, {})")

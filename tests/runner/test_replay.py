@@ -25,7 +25,8 @@ stages:
 zones:
   park: {circle: {lat: 50.154, lon: -5.016, radius: 200 m}}
 alerts:
-  brisk: {when: walker.speed > 1.38 m/s, probability: 0.6}
+  brisk: {when: walker.speed > 1.38 m/s, probability: 0.6, clear_probability: 0.5}
+  relapsing: {when: walker.speed > 1.5 m/s, probability: 0.6}
   left: {when: "outside(gps.position, park)", for: 3 s}
 """
 PAIR = """

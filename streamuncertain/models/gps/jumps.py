@@ -65,7 +65,8 @@ def screen(
         longest_s = FAULTY_FIX_S if jumps.odds > IMPOSSIBLE_ODDS else ONE_FIX_S
         jumps.odds *= math.exp(-min(step_s, longest_s) / CONFIRMING_S)
     _note_slips(jumps, step_s)
-    if jumps.odds < LEAST_ODDS:
+    is_back = jumps.odds > 0 and length(jumps.back_m - miss_m) < length(jumps.back_m) / 4
+    if jumps.odds < LEAST_ODDS and not is_back:
         jumps.odds, jumps.back_m = 0.0, 0j
 
     last_step_s, jumps.step_s = jumps.step_s, step_s

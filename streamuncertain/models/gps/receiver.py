@@ -107,6 +107,8 @@ def _follow(
         offset_m = state.correction.way_m + jumps.describe(state.jumps, estimate)
         estimate.lat = min(max(fix.lat + offset_m.imag / north_m, -90.0), 90.0)
         estimate.lon = _wrapped(fix.lon + offset_m.real / east_m)
+        if estimate.doubt > 0:
+            estimate.other_end_m = _straightened(estimate.other_end_m, fix.lat)
 
 
 @compiled
@@ -200,6 +202,16 @@ def _metres_per_degree(lat: float) -> tuple[float, float]:
     across_m = math.radians(EQUATOR_M) / math.sqrt(flattened)
     east_m = max(across_m * math.sqrt(1 - sine_squared), 1e-3)
     return east_m, across_m * (1 - ECCENTRICITY_SQUARED) / flattened
+
+
+@compiled
+def _straightened(way_m: complex, lat: float) -> complex:
+    """From a way along the parallel and the meridian to one in a straight line.
+
+    Parallels curve, so the other end of a 20 km jump would otherwise be tens of metres out.
+    """
+    turn = min(max(way_m.real * math.tan(math.radians(lat)) / EQUATOR_M, -0.1), 0.1)
+    return way_m + complex(-way_m.imag * turn, way_m.real * turn / 2)
 
 
 @compiled
