@@ -120,15 +120,16 @@ class Router:
         device = key.device if key.device in self._named else ""
         kind = event.alert, event.severity, failing, event.blinds, is_general, device
         if kind not in self._takers:
+            working = {name: sink for name, sink in self._sinks.items() if name != failing}
             able = [
                 name
-                for name, sink in self._sinks.items()
-                if name != failing and (is_general or not sink.devices or device in sink.devices)
+                for name, sink in working.items()
+                if is_general or not sink.devices or device in sink.devices
             ]
             takers = [name for name in able if self._takes(self._sinks[name], event)]
             is_failure = not key.is_of_a_rule and event.severity != "info"
             # That the watch itself has failed must reach someone, whatever the routes say.
-            self._takers[kind] = takers or (able if is_failure else [])
+            self._takers[kind] = takers or ((able or list(working)) if is_failure else [])
         return self._takers[kind]
 
     def _takes(self, sink: Sink, event: Event) -> bool:

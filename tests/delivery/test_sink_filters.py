@@ -73,9 +73,17 @@ async def test_a_sink_with_devices_hears_of_no_other_but_hears_of_the_watch(
     customer, heard = listener(devices="van7")
     devices = {"fast": "van7", "slow": "van8", "vans.stale": "van8", "gps.stale": "gps"}
     events = [event(alert, device=device) for alert, device in devices.items()]
-    async with running(customer=customer) as outbox:
+    async with running(customer=customer, owner=listener(alerts="fast")[0]) as outbox:
         await outbox.commit(Outcome([*events, event("pipeline.gap", device="")]))
     assert [each.alert for _, each in heard] == ["fast", "gps.stale", "pipeline.gap"]
+
+
+async def test_a_silence_that_no_sink_is_open_to_goes_to_all(autojump_clock, running):
+    customer, heard = listener(devices="van7")
+    async with running(customer=customer) as outbox:
+        await outbox.commit(Outcome([event(each, device="van8") for each in ("fast", "vans.stale")]))
+        await outbox.commit(Outcome([event("vans.stale", "resolved", device="van8")]))
+    assert story(heard) == [(0, "vans.stale", "firing"), (0, "vans.stale", "resolved")]
 
 
 async def test_a_reload_sends_the_backlog_of_a_mended_sink_at_once(autojump_clock, running, caplog):
