@@ -139,15 +139,13 @@ class Judge:
                 self._full.add(name)
                 self._saved.append(Saved("full", name, state={"severity": source.severity}))
                 yield source.full(*news.refused)
-            if not news.forgotten:
-                continue
-            why = "the device was forgotten"
-            source.silent.discard(news.forgotten)
-            if news.was_stale:
-                yield source.event(AlertKind.STALE, news.forgotten, "resolved", now_s, why)
-            rules = [rule.name for rule in self._plan.rules_on(name)]
-            yield from self._rules.end(rules, now_s, why, news.forgotten)
-            if name in self._full:
+            for device, why in news.forgotten.items():
+                if device in source.silent:
+                    source.silent.remove(device)
+                    yield source.event(AlertKind.STALE, device, "resolved", now_s, why)
+                rules = [rule.name for rule in self._plan.rules_on(name)]
+                yield from self._rules.end(rules, now_s, why, device)
+            if news.forgotten and name in self._full:
                 self._full.remove(name)
                 self._saved.append(Saved("full", name))
                 yield source.event(AlertKind.FULL, name, "resolved", now_s, "there is room again")

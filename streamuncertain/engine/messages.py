@@ -93,9 +93,8 @@ class SourceNews:
     silences: Sequence[Silence] = ()
     refused: tuple[str, float] | None = None
     """The first device that was turned away at the cap, and when."""
-    forgotten: str = ""
-    was_stale: bool = False
-    """Of the forgotten device."""
+    forgotten: Mapping[str, str] = field(default_factory=dict)
+    """The devices that were retired, each with the reason in words."""
     unused: Counter[str] = field(default_factory=Counter)
     """All readings so far that were decoded and then not used, by reason."""
 

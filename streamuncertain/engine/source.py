@@ -59,7 +59,7 @@ class RunningSource:
         self._keeps_fix = driver.takes_messages and self._has_fix
 
         many = driver if isinstance(driver, ManyDevices) else None
-        self._expected = plan.expected(name)
+        self._expected = dict.fromkeys(plan.expected(name))
         expectations = devices.Expectations(
             driver.stale_after or 0.0,
             float(driver.usual_interval_s),
@@ -68,6 +68,8 @@ class RunningSource:
             is_wired=not driver.takes_messages,
         )
         self.devices = Devices(name, expectations, many.most_devices if many else np.inf)
+        self._unlisted: list[str] = []
+        """The devices that the last config expected, and this one does not."""
         self._restore(start, saved)
         self._changed = set(range(len(self.devices.names)))
         self.recheck(start.clock_s + _RECHECK_AFTER_RESTART_S * start.is_restart)
@@ -122,25 +124,35 @@ class RunningSource:
             count, heard or None, silences, refused, unused=+self.devices.unused
         )
 
-    def forget(
-        self, name: str, news: SourceNews, now_s: float, offset_s: float
-    ) -> tuple[SourceNews, Saved]:
+    def take_unwanted(self) -> list[str]:
+        """The devices that were taken off the config while missing, or before they ever spoke."""
+        names, self._unlisted = self._unlisted, []
+        rows = (self.devices.table[self.devices.numbers[name]] for name in names)
+        return [
+            name
+            for name, row in zip(names, rows, strict=True)
+            if row["is_stale"] or np.isnan(row["stated_s"])
+        ]
+
+    def check_unexpected(self, name: str) -> None:
         if name in self._expected:
             remedy = "Take it out of the `devices` of its source and alerts first, and reload."
             raise InputError(f"the config expects {name}.", remedy)
-        was_stale = bool(self.devices.table["is_stale"][self.devices.numbers[name]])
-        number = self.devices.forget(name, now_s, offset_s)
+
+    def forget(self, name: str, why: str, news: SourceNews, arrivals: Arrivals) -> SourceNews:
+        number = self.devices.forget(name, arrivals.watermark_s, arrivals.offset_s)
         self._rechecks.forget(number)
         self._changed.discard(number)
         for field in self._fields.values():
             field.forget(number)
-        return replace(news, forgotten=name, was_stale=was_stale), Saved("device", self._name, name)
+        return replace(news, forgotten={**news.forgotten, name: why})
 
     def take_checkpoints(self) -> Iterator[Saved]:
         """The devices that have changed since the last call."""
         numbers, self._changed = sorted(self._changed), set()
         fields = {name: field.saved(numbers) for name, field in self._fields.items() if numbers}
         for place, state in enumerate(saved_rows(self.devices.table, numbers)):
+            state["is_expected"] = self.devices.names[numbers[place]] in self._expected
             state["severity"] = self._severity
             state["fields"] = {name: rows[place] for name, rows in fields.items() if rows}
             state["meanings"], number = self._meanings, numbers[place]
@@ -158,6 +170,8 @@ class RunningSource:
         states: dict[int, Mapping[str, Any]] = {}
         for (name, _), state in found.items():
             states[number := self.devices.numbers.get(name, 0)] = state
+            if name and state.get("is_expected") and name not in self._expected:
+                self._unlisted.append(name)
             fix = np.array(state.get("fix", ()), float)
             if has_fix := fix.shape == (1, len(self._fix_columns)):
                 self._latest_fix.put(number, fix)

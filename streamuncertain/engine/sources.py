@@ -30,6 +30,9 @@ class Sources:
         batches, news = {}, {}
         for name, source in self.running.items():
             batch, news[name] = source.take(arrivals)
+            for device in source.take_unwanted():
+                why = "the config no longer lists the device"
+                news[name] = source.forget(device, why, news[name], arrivals)
             if batch:
                 batches[name] = replace(batch, marks=self._marks.zones)
         self._marks.observe(batches, bool(arrivals.gap))
@@ -44,7 +47,12 @@ class Sources:
         checkpoints = [
             each for source in self.running.values() for each in source.take_checkpoints()
         ]
-        return replace(frame, checkpoints=checkpoints)
+        erased = [
+            Saved("device", name, device)
+            for name, each in frame.news.items()
+            for device in each.forgotten
+        ]
+        return replace(frame, checkpoints=checkpoints, saved=[*frame.saved, *erased])
 
     def _obey(self, frame: Frame) -> Frame:
         if isinstance(frame.command, Arm | Mark):
@@ -64,16 +72,18 @@ class Sources:
 
     def _forget(self, frame: Frame, command: Forget) -> Frame:
         asked = {n: each for n, each in self.running.items() if command.source in (None, n)}
-        news, saved = dict(frame.news), list[Saved]()
-        for name, source in asked.items():
-            if command.device in source.devices.numbers:
-                news[name], erased = source.forget(
-                    command.device, news[name], frame.arrivals.watermark_s, frame.arrivals.offset_s
-                )
-                saved.append(erased)
-        if not saved:
+        having = {n: each for n, each in asked.items() if command.device in each.devices.numbers}
+        if not having:
             known = [device for source in asked.values() for device in source.devices.numbers]
             remedy = did_you_mean(command.device, known) if known else "No source has many devices."
             raise InputError(f"there is no device {command.device}.", remedy)
+        for source in having.values():
+            source.check_unexpected(command.device)
+        news = {
+            name: source.forget(
+                command.device, "the device was forgotten", frame.news[name], frame.arrivals
+            )
+            for name, source in having.items()
+        }
         text = f"{command.device} is forgotten. If it speaks again, it is watched as a new device."
-        return replace(frame, news=news, saved=saved, reply=Reply(text))
+        return replace(frame, news={**frame.news, **news}, reply=Reply(text))

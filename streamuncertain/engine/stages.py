@@ -38,7 +38,7 @@ class RunningStage:
     def __call__(self, frame: Frame) -> Frame:
         if aligned := self._join.align(frame.batches, frame.arrivals.offset_s):
             frame = self._step.call(partial(self._run, frame, *aligned)) or frame
-        for device in filter(None, (frame.news[source].forgotten for source in self._pace)):
+        for device in [each for source in self._pace for each in frame.news[source].forgotten]:
             self._unrestored.pop(device, None)
             ending = Saved("stage", self._name, device)
             frame = replace(frame, checkpoints=[*frame.checkpoints, ending])

@@ -86,10 +86,7 @@ class Latest:
                 self._note(streams, seen.records, assessments)
         for name, news in frame.news.items():
             if news.forgotten:
-                self._devices[name].pop(news.forgotten, None)
-                self._rows = {
-                    key: row for key, row in self._rows.items() if key[1] != news.forgotten
-                }
+                self._forget(name, news.forgotten)
         if judgement.outcome.events or frame.command:
             self._has_event.set()
         if frame.batches or self._has_event.is_set():
@@ -125,6 +122,14 @@ class Latest:
             return states
 
         return await trio.to_thread.run_sync(summarise, abandon_on_cancel=True)
+
+    def _forget(self, source: str, devices: Iterable[str]) -> None:
+        keys = [key for key, stream in self._streams.items() if stream.device == source]
+        for device in devices:
+            self._devices[source].pop(device, None)
+            for key in keys:
+                self._rows.pop((key, device), None)
+        self._has_event.set()
 
     def _note(self, key: str | tuple[str, ...], records: Records, within: object) -> None:
         stream = self._streams[key]

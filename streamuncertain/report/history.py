@@ -128,7 +128,8 @@ class History:
                 self._lead_s = float(news.heard.time_s[-1] - news.heard.clock_s[-1])
             if name in self._of_fleets and name in frame.batches:
                 self.fleet.hear(frame.batches[name])
-            self.fleet.forget(news.forgotten)
+            for device in news.forgotten:
+                self.fleet.forget(device)
 
     def _place(self, zones: Mapping[str, Zone], since_s: float | None) -> None:
         for name, placings in self._placings.items():

@@ -73,6 +73,36 @@ def test_one_devices_new_limit_touches_no_other_and_a_new_device_is_missed():
     ]
 
 
+@pytest.mark.parametrize("take_up", [Watch.reload, Watch.start])
+def test_a_missing_device_goes_with_its_listing_and_one_that_speaks_stays(take_up):
+    source = mqtt(devices=["sold", "speaking"], stale_after="5 min")
+    watch = Watch(source, {"thaw": {"when": THAWING}})
+    watch.say(1, "sold", temperature=0)
+    watch.say(200, "speaking", temperature=0)
+    source["devices"].append("misspelt")
+    take_up(watch, 210)
+    watch.wait(390)
+    del source["devices"], watch.events[:]
+    take_up(watch, 400)
+    watch.wait(2000)
+    assert [(e.alert, e.device, e.state) for e in watch.events if e.device] == [
+        ("s.stale", "sold", "resolved"),
+        ("thaw", "sold", "resolved"),
+        ("s.stale", "speaking", "firing"),
+    ]
+    assert {each.device for each in watch.state.values()} == {"", "speaking"}
+
+
+def test_forgetting_a_device_that_another_source_expects_changes_nothing():
+    watch = Watch(mqtt(stale_after="5 min"), {"thaw": {"when": THAWING}})
+    watch.config["sources"]["other"] = mqtt(topic="shed/+", devices=["a"], stale_after="1 d")
+    watch.reload(1)
+    watch.say(2, temperature=0)
+    assert not watch.ask(3, "forget", device="a").ok
+    watch.wait(400)
+    assert watch.story() == [(2, "thaw", "firing"), (302, "s.stale", "firing")]
+
+
 def test_a_reading_does_not_stand_once_its_field_means_something_else():
     source = mqtt({"door": {"values": ["open", "shut"]}})
     watch = Watch(source, {"ajar": {"when": 's.door == "open"'}})
