@@ -39,6 +39,7 @@ class AlertKind(StrEnum):
     GAP = "gap"
     UNSAVED = "unsaved"
     UNDELIVERED = "undelivered"
+    UNPUBLISHED = "unpublished"
     RELOAD = "reload"
     FOUND = "found"
     UNWATCHED = "unwatched"

@@ -32,6 +32,7 @@ from streamuncertain.times import spoken_duration
 
 UNSAVED = AlertKey(PIPELINE, AlertKind.UNSAVED)
 REFUSED = AlertKey(PIPELINE, AlertKind.RELOAD)
+UNPUBLISHED = AlertKey(PIPELINE, AlertKind.UNPUBLISHED)
 CHECKPOINT_S = 10.0
 TICK_S = 0.5
 DRAIN_S = 3.0
@@ -110,6 +111,12 @@ class Delivery:
         elif REFUSED in self._router.firing:
             self._announce(REFUSED, "resolved", "the config has been taken")
         self._save()
+
+    def report_publishing(self, is_failing: bool, text: str) -> None:
+        """Automations may hang on what is published, so the sinks hear when that has stopped."""
+        if is_failing != (UNPUBLISHED in self._router.firing):
+            self._announce(UNPUBLISHED, "firing" if is_failing else "resolved", text)
+            self._save()
 
     async def commit(self, outcome: Outcome) -> None:
         """Waits for neither a sink nor the disk. Each call also shows the pipeline to be alive."""

@@ -6,8 +6,9 @@ absent broker loses old values and delays nothing else.
 
 import json
 import logging
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Protocol
 from urllib.parse import quote
@@ -15,10 +16,12 @@ from urllib.parse import quote
 import trio
 from pydantic import Field, field_validator
 
+from streamuncertain.delivery.courier import STUCK_AFTER_S
 from streamuncertain.delivery.home_assistant import Discovery
 from streamuncertain.delivery.published import Item, Snapshot
 from streamuncertain.errors import InputError
 from streamuncertain.settings import Duration
+from streamuncertain.times import spoken_duration
 from streamuncertain.transports.mqtt import Broker, Message, Session
 
 FIRST_RETRY_S, LAST_RETRY_S = 1.0, 30.0
@@ -73,9 +76,20 @@ class Board(Protocol):
 
 
 class Publisher:
-    """Publishes each item, retained, whenever it differs from what the broker was last sent."""
+    """Publishes each item, retained, whenever it differs from what the broker was last sent.
 
-    def __init__(self, settings: Publishing, name: str, identity: str, board: Board) -> None:
+    `report` is told, with words for it, whether publishing has been failing for long.
+    """
+
+    def __init__(
+        self,
+        settings: Publishing,
+        name: str,
+        identity: str,
+        board: Board,
+        report: Callable[[bool, str], None],
+    ) -> None:
+        self._report, self._failing_since_s = report, math.inf
         self._settings, self._identity, self._board = settings, identity, board
         self._topic = settings.topic or f"streamuncertain/{_level(name)}"
         self._status = f"{self._topic}/status"
@@ -95,6 +109,10 @@ class Publisher:
                 retry_s, told = FIRST_RETRY_S, ""
             if trouble != told:
                 log.warning("publish: %s\n  Trying again until it works.", told := trouble)
+            self._failing_since_s = min(self._failing_since_s, trio.current_time())
+            if trio.current_time() - self._failing_since_s >= STUCK_AFTER_S:
+                span = spoken_duration(STUCK_AFTER_S)
+                self._report(True, f"no value or alert state has reached the broker for {span}")
             self._sent = dict.fromkeys(self._sent, "")  # The broker may have lost them.
             await trio.sleep(retry_s)
             retry_s = min(2 * retry_s, LAST_RETRY_S)
@@ -108,6 +126,8 @@ class Publisher:
         ):
             session.leaves_will = True
             await self._update(session)
+            self._failing_since_s = math.inf
+            self._report(False, "publishing again")
             nursery.start_soon(self._remove_outdated, session)
             while True:
                 await self._board.changed(self._settings.every)

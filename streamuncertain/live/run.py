@@ -131,11 +131,13 @@ class LiveRun:
 
     async def _publish(self) -> None:
         """It begins again whenever a reload changes its settings."""
+        report = self.delivery.report_publishing
         while True:
             with trio.CancelScope() as self._publishing:
                 if settings := self.plan.publish:
                     name, identity = self.plan.path.stem, self.delivery.identity
-                    await Publisher(settings, name, identity, self.latest).run()
+                    await Publisher(settings, name, identity, self.latest, report).run()
+                report(False, "the config no longer has `publish`")
                 await trio.sleep_forever()
 
     async def _commit(self, judgement: Judgement, nursery: trio.Nursery) -> None:

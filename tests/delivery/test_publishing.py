@@ -130,6 +130,23 @@ def test_metrics_have_each_devices_estimates_and_states(tmp_path):
     assert list(found.values()) == pytest.approx([39, 39 - 1.96, 39 + 1.96], abs=0.4)
 
 
+async def test_the_sinks_hear_when_publishing_stops_and_resumes(broker, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamuncertain.delivery.publishing.STUCK_AFTER_S", 0.0)
+    told = tmp_path / "told.jsonl"
+    config = cellar(free_port(), f"127.0.0.1:{free_port()}")
+    config["sinks"] = {"log": {"use": "file", "path": str(told)}}
+    async with su.watch(config) as run:
+        await eventually(lambda: told.exists() and told.read_text())
+        config["publish"]["broker"] = broker
+        await run.reload(config)
+        await eventually(lambda: "publishing again" in told.read_text())
+    events = map(json.loads, told.read_text().splitlines())
+    assert [(each["alert"], each["state"]) for each in events] == [
+        ("pipeline.unpublished", "firing"),
+        ("pipeline.unpublished", "resolved"),
+    ]
+
+
 async def test_a_broker_that_never_answers_delays_no_alert():
     port = free_port()
     with socket.create_server(("127.0.0.1", 0)) as deaf:

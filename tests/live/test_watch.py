@@ -1,5 +1,6 @@
 """`su.watch`, and what a live run promises: prompt stamps, supervision, and whole recordings."""
 
+import asyncio
 import itertools
 import json
 import subprocess
@@ -241,3 +242,12 @@ async def test_the_papers_walking_program_runs_on_a_receiver(ports):
                         break
             nursery.cancel_scope.cancel()
     assert b"Good job" not in said
+
+
+def test_under_asyncio_it_says_that_it_needs_trio():
+    async def enter():
+        async with su.watch({"sources": {"gps": {"driver": "nmea"}}}):
+            pass
+
+    with pytest.raises(InputError, match="needs trio"):
+        asyncio.run(enter())
