@@ -142,7 +142,7 @@ class Number(Kind):
     """It describes a fix, as HDOP does. Rules can read it, and traces and plots leave it out."""
 
     def summary(self, value: Uncertain, draws: int) -> Sequence[Floats]:
-        low, middle, high = exact_spread(value, draws)
+        low, middle, high = exact_spread(value, draws, self.unit.dimension == units.ANGLE)
         return middle, low, high
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import AfterValidator
 
 from streamuncertain import units
-from streamuncertain.core import Uncertain, apply
-from streamuncertain.core.arrays import Bools, Floats
+from streamuncertain.core import Uncertain
+from streamuncertain.core.arrays import Bools
 from streamuncertain.errors import InputError, did_you_mean
-from streamuncertain.models.sensor import SIGMAS_IN_95, ErrorBudget, turned_near
+from streamuncertain.models.sensor import SIGMAS_IN_95, ErrorBudget
 from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.stage import Scope
 from streamuncertain.pipeline.summaries import spread
@@ -79,17 +79,6 @@ class NumberInput:
         """From the data sheet. Without one nothing shows how long an error lasts: all is drift."""
         if self.kind.sheet and (measurement := batch.measurements.get(self.variable)):
             return self.kind.sheet.budget(measurement.reading)
-        value = self.value(batch)
-        low, centre, high = _spread_of_angle(value) if self.is_angle else spread(value, _DRAWS)
+        low, centre, high = spread(self.value(batch), _DRAWS, self.is_angle)
         none = np.zeros(len(batch))
         return ErrorBudget(centre, none, none, (high - low) / (2 * SIGMAS_IN_95))
-
-
-def _spread_of_angle(value: Uncertain) -> Floats:
-    """Taken about the mean direction, or draws on both sides of north would span the dial."""
-    draws_deg = value.sample(_DRAWS, seed=0)
-    mean_deg = np.angle(np.nansum(np.exp(1j * np.radians(draws_deg)), axis=1), deg=True)
-    points_deg = spread(apply(turned_near, value, mean_deg), _DRAWS)
-    middle_deg = np.where((draws_deg < 0).any(axis=1), 0.0, 180.0)  # Of the dial that it uses.
-    turned_deg: Floats = points_deg + (turned_near(points_deg[1], middle_deg) - points_deg[1])
-    return turned_deg
