@@ -29,6 +29,7 @@ alerts:
       distance(ahead(phones.position, 30 s), home) < distance(phones.position, home) - 50 m
     probability: 0.8
     message: "{device} is heading home, and is {distance(phones.position, home):km} away"
+    resolved_message: "{device} is home, or no longer heading there"
     keep_firing_for: 2 min
     severity: info
   out_late:
@@ -36,6 +37,8 @@ alerts:
     devices: [ben]
     during: [Sun-Thu 22:00-06:00, Fri-Sat 23:30-06:00]
     for: 5 min
+    message: "{device} is out late, {distance(phones.position, home):km} from home"
+    resolved_message: "{device} is home"
   too_fast:
     when: phones.speed > phones.top_speed
     for: 30 s

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamuncertain.alerts.event import AlertKey, AlertKind, Event, Stamped
 from streamuncertain.alerts.family import Family, marks_of
-from streamuncertain.alerts.lifecycle import Change, Transition
+from streamuncertain.alerts.lifecycle import LATE_RECORD_S, Change, Transition
 from streamuncertain.alerts.messages import Measured, percentage
 from streamuncertain.alerts.rows import Rows
 from streamuncertain.alerts.rule import Rule
@@ -111,13 +111,17 @@ class Announcer:
         rule = self._rule(change)
         if math.isnan(chance):
             return f"{key.heading}: {_why_unknown(rule, key, rows, row, measured.text)}"
-        if change.transition == Transition.FIRED and rule.settings.message is not None:
+        alert = rule.settings
+        templates = {Transition.FIRED: alert.message, Transition.RESOLVED: alert.resolved_message}
+        if (template := templates.get(Transition(change.transition))) is not None:
             place = np.array([change.alert % self._family.width]) if self._family.each else None
             one = self._family.inputs(rows.inputs, np.array([row]), place)
-            return rule.wording.fill(one, key, measured.text, chance, change.time_s)
+            return rule.wording.fill(template, one, key, measured.text, chance, change.time_s)
         if rule.wording.is_visit and key.zone:
             if change.transition == Transition.FIRED:
-                return f"{key.name}: {key.device} arrived at {key.zone}"
+                # As its hours begin, it fires for a device that arrived long before.
+                is_new = not alert.during or alert.during.covers(change.time_s - 2 * LATE_RECORD_S)
+                return f"{key.name}: {key.device} {'arrived' if is_new else 'is'} at {key.zone}"
             stay = spoken_duration(round(change.lasted_s))
             return f"{key.name}: {key.device} left {key.zone} after {stay}"
         message = f"{key.heading}: {rule.wording.verdict(measured.text, chance)}"

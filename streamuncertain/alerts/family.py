@@ -10,14 +10,11 @@ import numpy as np
 
 from streamuncertain.alerts.event import AlertKey, AlertKind
 from streamuncertain.alerts.rows import Assessment, Pairs, Rows
-from streamuncertain.alerts.rule import Rule
+from streamuncertain.alerts.rule import ANNOUNCING, Rule
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.models.zones import Zone
 from streamuncertain.models.zones.zone import PlaceOfEachRow, Places
 from streamuncertain.rules.terms import Batches
-
-_OWN_SETTINGS = {"when", "message", "severity", "repeat"}
-"""These play no part in testing a rule, so may differ within a family."""
 
 
 class Family:
@@ -113,5 +110,5 @@ def _likeness(rule: Rule, zones: Mapping[str, Zone]) -> Hashable:
         if is_zone and node.form == "text":  # It may be a category's label, and not the zone.
             return rule.name
         shape.append(None if is_zone else (node.word, node.quantity, len(node.operands)))
-    settings = [value for name, value in vars(rule.settings).items() if name not in _OWN_SETTINGS]
+    settings = [value for name, value in vars(rule.settings).items() if name not in ANNOUNCING]
     return type(zones[vicinity.zone]), tuple(shape), repr(settings)

@@ -63,21 +63,24 @@ class Wording:
     def __init__(
         self,
         condition: Expression,
-        template: str | None,
         scope: Scope,
         sources: Sequence[str] = (),
         time_zone: tzinfo | None = None,
         each: str | None = None,
     ) -> None:
         self._time_zone = time_zone or UTC
-        readable = list(dict.fromkeys([*condition.streams, *sources]))
-        self._condition, self._template = condition, template
+        self._readable = list(dict.fromkeys([*condition.streams, *sources]))
+        self._condition, self._scope = condition, scope
         self._position = _position_of(condition, sources, scope)
         tree = condition.tree
         self.is_visit = bool(each) and tree.word == "inside" and tree.operands[0].form == "name"
         """Its events are arrivals and departures, which need no measure to explain them."""
-        self._fields = {
-            match[0]: _field(match[1], match[2], readable, scope)
+        self._fields: dict[str, _Field] = {}
+
+    def prepare(self, template: str | None) -> None:
+        """Check a template, and compile its fields for `fill`."""
+        self._fields |= {
+            match[0]: _field(match[1], match[2], self._readable, self._scope)
             for match in _FIELD.finditer(template or "")
             if match[1] is not None and match[1].strip() not in _BUILT_IN
         }
@@ -124,7 +127,15 @@ class Wording:
     def verdict(self, measured: str, probability: float) -> str:
         return f"{measured}, {percentage(probability)} {self._condition.claim}"
 
-    def fill(self, one: Batches, key: AlertKey, measured: str, chance: float, time_s: float) -> str:
+    def fill(
+        self,
+        template: str,
+        one: Batches,
+        key: AlertKey,
+        measured: str,
+        chance: float,
+        time_s: float,
+    ) -> str:
         """The template, with the values of one row."""
         time = f"{datetime.fromtimestamp(time_s, self._time_zone):%H:%M %Z}"
         zone, measured = (
@@ -146,7 +157,7 @@ class Wording:
             offset = field.unit.offset if field.unit and is_level else 0.0
             return _shown(field.expression.evaluate(one), field.unit, offset)[0].text
 
-        return _FIELD.sub(fill, self._template or "")
+        return _FIELD.sub(fill, template)
 
 
 def percentage(probability: float) -> str:
@@ -209,7 +220,7 @@ def _shown(value: Value, unit: units.Unit | None, offset: float) -> Sequence[Sho
             _UNKNOWN if math.isnan(p) else Shown(percentage(p), "", {"value": round(p, 4)})
             for p in value.sample(_DRAWS, seed=0).mean(axis=1).tolist()
         ]
-    points = (spread(value, _DRAWS) - offset) / unit.scale
+    points = (spread(value, _DRAWS, unit.dimension == units.ANGLE) - offset) / unit.scale
     return [_with_band(low, centre, high, unit.symbol) for low, centre, high in points.T.tolist()]
 
 

@@ -18,6 +18,8 @@ UNSURE_GRACE_S = 600.0
 """Errors that drift, as GPS errors do, often make a rule likely for some minutes."""
 FINEST_PROBABILITY = 1e-5
 """A test takes draws in inverse proportion to its threshold's distance from 0 or 1."""
+ANNOUNCING = frozenset({"when", "message", "resolved_message", "severity", "repeat"})
+"""The settings that play no part in testing a rule, once its condition has been compiled."""
 
 
 class Alert(Settings):
@@ -65,6 +67,10 @@ class Alert(Settings):
         description="Replaces the message on firing. `{gps.speed:kn}` is a value in a unit; "
         "`{gps.position:map}` is a link to a map; `{alert}`, `{device}`, `{zone}`, `{time}`, "
         "`{probability}` and `{measured}` are also known.",
+    )
+
+    resolved_message: str | None = Field(
+        None, description="Replaces the message on resolving. It is written as `message` is."
     )
 
     @model_validator(mode="after")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from streamuncertain.alerts.rule import Rule
+from streamuncertain.alerts.rule import ANNOUNCING, Rule
 from streamuncertain.config.plan import Plan
 from streamuncertain.pipeline.driver import CONNECTION_SETTINGS
 
@@ -70,10 +70,9 @@ class Changes:
     def _is_retested(self, rule: Rule) -> bool:
         if not (old := self.old.rules.get(rule.name)) or old.fingerprint != rule.fingerprint:
             return True
-        announcing = {"when", "message", "severity", "repeat"}
         settings = vars(rule.settings).items()
         if any(
-            value != getattr(old.settings, key) for key, value in settings if key not in announcing
+            value != getattr(old.settings, key) for key, value in settings if key not in ANNOUNCING
         ):
             return True
         return not all(self._keeps("zones", zone) for zone in rule.condition.zones)

@@ -230,9 +230,10 @@ class _Loader:
             sources = sorted(
                 set[str]().union(*(self._streams[s].sources for s in condition.streams))
             )
-            wording = Wording(
-                condition, alert.message, self._scope, sources, self._document.time_zone, alert.each
-            )
+            wording = Wording(condition, self._scope, sources, self._document.time_zone, alert.each)
+            wording.prepare(alert.message)
+            with checking(document, *keys, "resolved_message"):
+                wording.prepare(alert.resolved_message)
             unplaced = [zone for zone in condition.zones if not self._zones[zone].placed]
             behind = self._grounds.behind(condition.variables)
             readings = [variable for variable in behind if variable[0] in self._sources]

@@ -218,7 +218,9 @@ class _Compiler:
                 f"Give a tolerance: abs({left.text} - {right.text}) < 0.5 {unit.symbol}",
             )
         written = (each.quantity.unit for each in node.walk() if each.quantity)
-        unit = next((each for each in written if each.dimension == unit.dimension), unit)
+        # Where no number is written, a limit such as `vans.limit` has the unit that people use.
+        chosen = (side.unit for side in (right, left) if side.stream and side.unit.scale != 1)
+        unit = next((u for u in (*written, *chosen) if u.dimension == unit.dimension), unit)
         if unit.dimension == units.TEMPERATURE:
             unit = scale
         for side, operand in ((left, first), (right, second)):
@@ -293,6 +295,8 @@ class _Compiler:
             return distance
         of_zone = f" of {name}" * (len(set(self.zones)) > 1)
         wording = f"{{}} from {configured.measured_from}{of_zone}"
+        if node.operands[0].word == "ahead":
+            wording = f"in {node.operands[0].operands[1].text}, {wording}"
         called = f"distance({place.text}, {name})"
         self.measures.append(Measure(distance, wording, distance.unit, called))
         self.claim = node.word

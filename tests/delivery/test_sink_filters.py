@@ -81,7 +81,9 @@ async def test_a_sink_with_devices_hears_of_no_other_but_hears_of_the_watch(
 async def test_a_silence_that_no_sink_is_open_to_goes_to_all(autojump_clock, running):
     customer, heard = listener(devices="van7")
     async with running(customer=customer) as outbox:
-        await outbox.commit(Outcome([event(each, device="van8") for each in ("fast", "vans.stale")]))
+        await outbox.commit(
+            Outcome([event(each, device="van8") for each in ("fast", "vans.stale")])
+        )
         await outbox.commit(Outcome([event("vans.stale", "resolved", device="van8")]))
     assert story(heard) == [(0, "vans.stale", "firing"), (0, "vans.stale", "resolved")]
 
