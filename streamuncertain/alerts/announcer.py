@@ -21,6 +21,11 @@ from streamuncertain.times import spoken_duration
 
 _BEGINNINGS = (Transition.FIRED, Transition.BECAME_UNKNOWN)
 _DOUBTS = (Transition.BECAME_UNKNOWN, Transition.BECAME_KNOWN)
+_AS_LAST_SEEN = {
+    Transition.FIRED: "its condition holds",
+    Transition.RESOLVED: "its condition has ceased",
+    Transition.BECAME_UNKNOWN: "it cannot tell",
+}
 
 log = logging.getLogger("streamuncertain")
 
@@ -72,7 +77,9 @@ class Announcer:
         return self._family.rule_at(change.alert % self._family.width)
 
     def _unseen(self, change: Change, key: AlertKey) -> Stamped:
-        message = f"{key.heading}: by the last reading before the restart"
+        found = _AS_LAST_SEEN.get(Transition(change.transition), "it can tell")
+        message = f"{key.heading}: {found}, by the last reading before the restart"
+        message = _visit(self._rule(change), change, key) or message
         return self._stamped(change, key, message, Measured("", {}, None), math.nan, 0, -1)
 
     def _seen(
@@ -117,13 +124,10 @@ class Announcer:
             place = np.array([change.alert % self._family.width]) if self._family.each else None
             one = self._family.inputs(rows.inputs, np.array([row]), place)
             return rule.wording.fill(template, one, key, measured.text, chance, change.time_s)
-        if rule.wording.is_visit and key.zone:
-            if change.transition == Transition.FIRED:
-                # As its hours begin, it fires for a device that arrived long before.
-                is_new = not alert.during or alert.during.covers(change.time_s - 2 * LATE_RECORD_S)
-                return f"{key.name}: {key.device} {'arrived' if is_new else 'is'} at {key.zone}"
-            stay = spoken_duration(round(change.lasted_s))
-            return f"{key.name}: {key.device} left {key.zone} after {stay}"
+        if visit := _visit(rule, change, key):
+            return visit
+        if alert.each and change.transition == Transition.BECAME_KNOWN:  # It is of no one place.
+            return f"{key.heading}: it can tell again"
         message = f"{key.heading}: {rule.wording.verdict(measured.text, chance)}"
         if change.transition == Transition.BECAME_UNKNOWN:
             needed = percentage(rule.settings.probability)
@@ -158,6 +162,19 @@ class Announcer:
             values=measured.values,
         )
         return Stamped(change.clock_s, rank, event)
+
+
+def _visit(rule: Rule, change: Change, key: AlertKey) -> str | None:
+    """An arrival or a departure, if the rule is about those."""
+    if not (rule.wording.is_visit and key.zone):
+        return None
+    if change.transition != Transition.FIRED:
+        stay = spoken_duration(round(change.lasted_s))
+        return f"{key.name}: {key.device} left {key.zone} after {stay}"
+    # As its hours begin, it fires for a device that arrived long before.
+    hours = rule.settings.during
+    is_new = not hours or hours.covers(change.time_s - 2 * LATE_RECORD_S)
+    return f"{key.name}: {key.device} {'arrived' if is_new else 'is'} at {key.zone}"
 
 
 def _why_unknown(rule: Rule, key: AlertKey, rows: Rows, row: int, measured: str) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from streamuncertain.errors import InputError
-from tests.cities import VANS, fix, site, sites_file
+from tests.cities import VANS, VISIT, fix, site, sites_file
 from tests.runs import THAWING, Watch, mqtt
 
 
@@ -49,9 +49,29 @@ def test_a_forecast_is_not_told_as_the_present(tmp_path):
 
 
 def test_a_van_that_was_there_before_the_hours_began_did_not_just_arrive(tmp_path):
-    visit = {"when": "inside(s.position, sites)", "each": "sites", "during": "12:10-13:00"}
+    visit = VISIT | {"during": "12:10-13:00"}
     zones = sites_file(tmp_path, [site("Quay", 0)])
     watch = Watch(VANS | {"stale_after": "1 d"}, {"visit": visit}, zones=zones, time_zone="UTC")
     watch.say(1, "early", **fix(0))
     watch.say(900, "late", **fix(0))
     assert messages(watch) == ["visit: early is at Quay", "visit: late arrived at Quay"]
+
+
+def test_an_arrival_on_a_reading_from_before_a_restart_is_still_an_arrival(tmp_path):
+    source = dict(VANS)
+    watch = Watch(
+        source, {"visit": VISIT | {"for": "10 min"}}, zones=sites_file(tmp_path, [site("Quay", 0)])
+    )
+    watch.say(1, **fix(0))
+    source["stale_after"] = "1 min"  # So that the reading is not judged again.
+    watch.start(500)
+    watch.start(510)
+    watch.wait(700)
+    assert "visit: a arrived at Quay" in messages(watch)
+
+
+def test_the_end_of_a_doubt_does_not_deny_a_visit(tmp_path):
+    watch = Watch(VANS, {"visit": VISIT}, zones=sites_file(tmp_path, [site("Quay", 0)]))
+    for time_s, accuracy_m in ((1, 5), (1500, 3000), (1700, 3000), (1800, 5)):
+        watch.say(time_s, **fix(0, accuracy_m))
+    assert messages(watch)[-1] == "visit.unknown: it can tell again"
