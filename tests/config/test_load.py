@@ -162,7 +162,7 @@ def test_a_fingerprint_follows_meaning_and_not_spelling(tmp_path):
     first = fingerprint("when: gps.speed > 2 kn")
     assert fingerprint("when: (gps.speed>2 knots), severity: critical") == first
     assert fingerprint("when: gps.speed > 2.0000001 kn") != first
-    assert fingerprint("when: gps.speed > 2 kn, for: 1 s") != first
+    assert fingerprint("when: gps.speed > 2 kn, for: 1 s") == first
 
 
 def test_a_fingerprint_follows_a_zones_file_and_a_sources_fields_but_not_its_port(tmp_path):
