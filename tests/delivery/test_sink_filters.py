@@ -1,5 +1,7 @@
 """A sink's quiet hours and devices, on a virtual clock that starts at midnight in UTC."""
 
+import gc
+import weakref
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -100,3 +102,12 @@ async def test_a_reload_sends_the_backlog_of_a_mended_sink_at_once(autojump_cloc
         await trio.sleep(100)
     assert [(time_s, each.alert) for time_s, each in heard] == [(100, "door")]
     assert "gone is no longer a sink, and never received" in caplog.text
+
+
+async def test_a_sink_that_is_replaced_is_not_kept_for_its_thread():
+    sink, _ = listener()
+    await sink.in_thread(int)
+    kept = weakref.ref(sink)
+    del sink
+    gc.collect()
+    assert kept() is None

@@ -1,6 +1,7 @@
 """What every sink has: its share of the events, and a way to send one."""
 
 import math
+import weakref
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager
@@ -18,7 +19,7 @@ from streamuncertain.settings import Duration, Names, Plugin, SettingError
 Send = Callable[[Event], Awaitable[None]]
 Result = TypeVar("Result")
 
-_threads = trio.lowlevel.RunVar[dict[int, tuple["Sink", trio.CapacityLimiter]]]("sink threads")
+_threads = trio.lowlevel.RunVar[dict[int, trio.CapacityLimiter]]("sink threads")
 """Each sink's thread, by the sink's `id`. It belongs to the run: settings hold no state."""
 
 
@@ -97,7 +98,9 @@ class Sink(Plugin):
     async def in_thread(self, work: Callable[[], Result]) -> Result:
         """One at a time, so that work that hangs neither piles up threads nor is overtaken."""
         _threads.set(threads := _threads.get({}))
-        _, limiter = threads.setdefault(id(self), (self, trio.CapacityLimiter(1)))
+        if not (limiter := threads.get(id(self))):
+            limiter = threads[id(self)] = trio.CapacityLimiter(1)
+            weakref.finalize(self, threads.pop, id(self))  # A reload may replace the sink.
         return await trio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)
 
 
