@@ -10,7 +10,7 @@ from streamuncertain.core import Uncertain
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.models.position import Position
 from streamuncertain.pipeline.batch import Records
-from streamuncertain.pipeline.summaries import spread
+from streamuncertain.pipeline.summaries import exact_spread, spread
 from streamuncertain.pipeline.values import Category, Condition, Kind, Label, Number, Place
 from streamuncertain.report.packing import packed, unpacked
 from streamuncertain.report.subjects import Subject
@@ -165,7 +165,7 @@ class CategoryTrace(SubjectTrace):
 
 
 class NumberTrace(SubjectTrace):
-    """Sampling is the cost, so a few draws of every row pick the rows that are worth many."""
+    """Where quantiles must be drawn, a few draws of every row pick the rows worth many."""
 
     form = "number"
     columns = ("value", "low", "high", "reported")
@@ -182,9 +182,9 @@ class NumberTrace(SubjectTrace):
         def refine(kept: Ints) -> Floats:
             draws = _THINNED_DRAWS if self._is_crowded(kept) else DRAWS
             draws = _COSTLY_DRAWS if self._subject.is_costly else draws
-            return self._columns(spread(value[kept], draws), reported[kept])
+            return self._columns(exact_spread(value[kept], draws), reported[kept])
 
-        rough = self._columns(spread(value, _ROUGH_DRAWS), reported)
+        rough = self._columns(exact_spread(value, _ROUGH_DRAWS), reported)
         self.series.add(rows.records, rows.slots, rough, allowance, refine)
 
     def as_json(self, slot: int | None) -> dict[str, Any]:
