@@ -13,10 +13,13 @@ import numpy as np
 import trio
 
 from streamuncertain.alerts.event import PIPELINE, AlertKey, AlertKind
+from streamuncertain.alerts.family import Family
 from streamuncertain.alerts.lifecycle import Doubt, Phase
+from streamuncertain.alerts.messages import percentage
 from streamuncertain.alerts.rows import Assessment
 from streamuncertain.alerts.saved import Saved
 from streamuncertain.config.plan import Plan
+from streamuncertain.core import Uncertain
 from streamuncertain.delivery.delivery import ALIVE_WITHIN_S, REFUSED, Delivery
 from streamuncertain.engine.messages import AnchorNews, Judgement
 from streamuncertain.live.feed import NOT_YET_CONNECTED, LiveFeed
@@ -25,6 +28,7 @@ from streamuncertain.models.zones import Zone
 from streamuncertain.times import spoken_duration
 
 _OVERDUE_INTERVALS, _LEAST_OVERDUE_S = 2.0, 3.0
+_DRAWS = 400
 
 
 class Measured(NamedTuple):
@@ -103,19 +107,31 @@ class Present:
         return held_s
 
     def measured(self, key: AlertKey) -> Measured | None:
-        """For an alert that is not quiet, or a rule with one device, whose name is then enough.
-
-        One of a named place has none: its rule measures the nearest place, which may be another.
-        """
+        """For an alert that is not quiet, or a rule with one device, whose name is then enough."""
         own = self._sole_alerts.get(key.rule, key._replace(kind=AlertKind.RULE))
-        latest = self._latest.get(own)
-        if key.zone or not latest:
+        if not (latest := self._latest.get(own)):
             return None
-        assessment, row = latest
-        seen = {name: batch[np.array([row])] for name, batch in assessment.inputs.items()}
-        wording, chance = self._plan.rules[key.rule].wording, assessment.probability[row]
-        [text] = wording.measured(seen)
-        text = text if np.isnan(chance) else wording.verdict(text, chance)
+        (assessment, row), rule = latest, self._plan.rules[key.rule]
+        family = Family([rule], self._plan.zones)
+        numbers = family.place_numbers(0)
+        if key.zone not in numbers:  # A reload has taken the place away.
+            return None
+        place = np.array([numbers[key.zone]]) if key.zone else None
+        seen = family.inputs(assessment.inputs, np.array([row]), place)
+        chance = assessment.probability[row]
+        if key.zone and not np.isnan(
+            chance
+        ):  # That is of the likeliest place, which may be another.
+            truth = rule.condition.evaluate(seen)
+            chance = (
+                (truth.sample(_DRAWS, seed=0) == 1).mean()
+                if isinstance(truth, Uncertain)
+                else np.nan
+            )
+        [text] = rule.wording.measured(seen)
+        text = text if np.isnan(chance) else rule.wording.verdict(text, chance)
+        if key.zone and rule.wording.is_visit and not np.isnan(chance):
+            text = f"{percentage(chance)} sure to be at {key.zone}"
         return Measured(text, float(assessment.records.time_s[row]))
 
     def problems(self) -> list[str]:

@@ -33,7 +33,7 @@ class History:
         self.events = deque[Event](maxlen=budget.events)
         self.event_count = 0
         self.fired = Counter[str]()
-        self.sources = {name: Quality() for name in plan.sources}
+        self.sources = {name: Quality(plan.streams[name].kinds) for name in plan.sources}
         self.fleet = Fleet()
         self.plots = Plots(plan, budget, self.fleet)
         self.clock_s = -math.inf
@@ -57,7 +57,7 @@ class History:
             self._marks = frame.marks
             self._place({**self.plan.zones, **frame.marks}, self.now_s)
         self.note(judgement.outcome.events)
-        self.plots(judgement)
+        self.plots(judgement, {name: each.after_pauses for name, each in self.sources.items()})
 
     @property
     def now_s(self) -> float:

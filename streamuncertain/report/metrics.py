@@ -29,7 +29,7 @@ def metrics(run: LiveRun, history: History, fired: Counter[str]) -> bytes:
             for source, quality in sources
             for reason, count in quality.rejected.items()
         ],
-        ("gaps_total", "Silences long enough to go stale."): [(s, q.gaps) for s, q in sources],
+        ("gaps_total", "Stale spells and unusual pauses."): [(s, q.gaps) for s, q in sources],
         ("source_fresh", "1 while the source has a record that is not stale."): [
             (source, q.records > 0 and now_s <= q.fresh_until_s) for source, q in sources
         ],

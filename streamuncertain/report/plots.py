@@ -3,16 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamuncertain.alerts.rows import Assessment
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Floats, Ints
 from streamuncertain.engine.messages import Judgement
 from streamuncertain.pipeline.batch import Records
+from streamuncertain.pipeline.join import Stream
 from streamuncertain.pipeline.values import Place
 from streamuncertain.report import subjects
 from streamuncertain.report.fleet import Fleet
@@ -27,7 +29,7 @@ from streamuncertain.report.traces import (
     SubjectTrace,
     Trace,
 )
-from streamuncertain.report.words import spoken_condition
+from streamuncertain.report.words import spoken_condition, spoken_hours
 from streamuncertain.rules.terms import Batches
 from streamuncertain.runner.facts import Facts
 from streamuncertain.stages.anchor import Anchor
@@ -51,12 +53,13 @@ class Budget:
 
 
 class Plots:
-    """An observer that keeps the series of each rule, of what it measures, and of the variables."""
+    """Keeps the series of each rule, of what it measures, and of the variables."""
 
     def __init__(self, plan: Plan, budget: Budget, fleet: Fleet) -> None:
         self._plan, self._budget, self._fleet = plan, budget, fleet
         self._facts = Facts(plan, or_estimates=False)
         self._clock_s = -math.inf
+        self._after_pauses: Mapping[str, NDArray[np.uint64]] = {}
         self._rules: dict[str, RuleTrace] = {}
         self._measures: dict[str, list[Subject]] = {}
         self._subjects: dict[str, SubjectTrace] = {}
@@ -80,8 +83,11 @@ class Plots:
         self._plotted_variables: list[str] = []
         self._has_more_variables = False
 
-    def __call__(self, judgement: Judgement) -> None:
-        self._clock_s = judgement.frame.arrivals.watermark_s
+    def __call__(
+        self, judgement: Judgement, after_pauses: Mapping[str, NDArray[np.uint64]]
+    ) -> None:
+        """`after_pauses` has, for each source, the identities of the records that end a pause."""
+        self._clock_s, self._after_pauses = judgement.frame.arrivals.watermark_s, after_pauses
         self._facts.take(judgement.frame)
         heard = set[str]()
         for name, assessment in judgement.assessments.items():
@@ -156,7 +162,8 @@ class Plots:
 
     def _hear_rule(self, name: str, seen: Assessment, heard: set[str]) -> None:
         trace, facts = self._rules[name], self._facts.inputs_of(name)
-        rows, taken = self._plotted(seen.records, seen.inputs, facts, trace.many_devices)
+        stream = self._plan.stream_of(self._plan.rules[name])
+        rows, taken = self._plotted(seen.records, seen.inputs, facts, stream)
         if not len(taken):
             return
         trace.hear(rows, seen, taken, self._allowance(name))
@@ -172,8 +179,8 @@ class Plots:
                 each for each in self._variables[name] if id(each.evaluate(batches)) not in heard
             ]
             heard.update(map(id, batch.values.values()))
-            facts, many = {name: self._facts.batches[name]}, self._plan.streams[name].many_devices
-            rows, taken = self._plotted(batch.records, {name: batch}, facts, many)
+            facts, stream = {name: self._facts.batches[name]}, self._plan.streams[name]
+            rows, taken = self._plotted(batch.records, {name: batch}, facts, stream)
             for subject in new if len(taken) else ():
                 self._hear_variable(subject, rows)
 
@@ -189,11 +196,18 @@ class Plots:
             self._plotted_variables.append(subject.key)
 
     def _plotted(
-        self, records: Records, estimates: Batches, facts: Batches, many_devices: bool
+        self, records: Records, estimates: Batches, facts: Batches, stream: Stream
     ) -> tuple[Rows, Ints]:
         """The rows of the devices that are plotted, and which of the records those are."""
+        many_devices = stream.many_devices
         slots = self._fleet.slots_of(records) if many_devices else np.zeros(len(records), np.int64)
         taken = self._fleet.plotted_rows(slots) if many_devices else np.arange(len(records))
+        for source in stream.pace:
+            if len(
+                resumed := self._after_pauses[source]
+            ):  # A series starts anew at an infinite step.
+                step_s = np.where(np.isin(records.identity, resumed), np.inf, records.step_s)
+                records = replace(records, step_s=step_s)
         if 0 < len(taken) < len(records):
             records, slots = records[taken], slots[taken]
             estimates, facts = ({n: b[taken] for n, b in of.items()} for of in (estimates, facts))
@@ -217,6 +231,9 @@ class Plots:
             "raise": rule.settings.probability,
             "clear": rule.settings.clear_below,
             "hold": rule.settings.for_s,
+            "hours": rule.settings.during and spoken_hours(rule.settings.during),
+            "devices": rule.settings.devices,
+            "each": bool(rule.settings.each),
             "plotted": name in self._rules,
             "manyDevices": self._plan.stream_of(rule).many_devices,
             "measures": [

@@ -1,8 +1,10 @@
 """What only a live page has: the alerts that are open or pending, and how each source is doing."""
 
+import time
 from typing import Any
 
 from streamuncertain.alerts.event import SEVERITIES, AlertKey
+from streamuncertain.alerts.rule import Rule
 from streamuncertain.live.run import LiveRun
 from streamuncertain.report.history import event_as_json
 
@@ -16,8 +18,11 @@ def standing(run: LiveRun) -> dict[str, Any]:
     plan, present, alerts = run.plan, run.present, run.delivery.open_alerts()
     by_need = sorted(alerts, key=lambda a: (a.acknowledged, -SEVERITIES.index(a.event.severity)))
     listed = {alert.event.key for alert in by_need[:MOST_LISTED]}
-    pending = list(present.pending().items())[:MOST_LISTED]
-    wanted = [*(alert.event.key for alert in by_need), *(key for key, _ in pending)]
+    held_s = present.pending()
+    opens = {rule: _next_hours(plan.rules[rule]) for rule in {key.rule for key in held_s}}
+    pending = [(key, each) for key, each in held_s.items() if not opens[key.rule]][:MOST_LISTED]
+    waiting = [key for key in held_s if opens[key.rule]][:MOST_LISTED]
+    wanted = [*(alert.event.key for alert in by_need), *(key for key, _ in pending), *waiting]
     measured = {key: present.measured(key) for key in wanted[:_MOST_MEASURED] if key.is_of_a_rule}
 
     def subject(key: AlertKey) -> dict[str, Any]:
@@ -37,10 +42,20 @@ def standing(run: LiveRun) -> dict[str, Any]:
             if each.event.key in listed
         ],
         "openCount": len(alerts),
-        "pending": [subject(key) | {"held": held_s} for key, held_s in pending],
+        "pending": [subject(key) | {"held": each} for key, each in pending],
+        "waiting": [subject(key) | {"opens": opens[key.rule]} for key in waiting],
         "receivers": [
             name
             for name, driver in plan.sources.items()
             if "position" in plan.streams[name].kinds and not driver.many_devices
         ],
     }
+
+
+def _next_hours(rule: Rule) -> float | None:
+    """When the rule's hours next begin, if it is now outside them."""
+    hours, now_s = rule.settings.during, time.time()
+    if not hours or hours.covers(now_s):
+        return None
+    edges = hours.edges([now_s])
+    return float(edges[edges > now_s][0])

@@ -1,9 +1,11 @@
 """A rule's expressions as people would say them, for titles."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
+from streamuncertain.alerts.schedule import Schedule
 from streamuncertain.models.zones import Zone
-from streamuncertain.rules.syntax import Node
+from streamuncertain.rules.syntax import ForecastName, Node
 
 _PHRASES = {
     ">": "{} is over {}",
@@ -28,6 +30,7 @@ _PHRASES = {
     "inside": "{} is inside {}",
     "outside": "{} is outside {}",
 }
+_DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _LOOSEST_FIRST = (("or",), ("and",), ("not",), ("+", "-"), ("*", "/"), ("**", "negative", "abs"))
 _BINDING = {word: rank for rank, words in enumerate(_LOOSEST_FIRST) for word in words}
 
@@ -39,7 +42,7 @@ def spoken(node: Node, zones: Mapping[str, Zone]) -> str:
     if node.form == "text":
         return f"“{node.word}”"
     if node.form == "name":
-        return spoken_name(node.word)
+        return spoken_name(_as_written(node.word))
     if node.word == "distance":
         return spoken_distance(node, zones)
     parts = [_operand(node, place, zones) for place in range(len(node.operands))]
@@ -51,7 +54,7 @@ def spoken(node: Node, zones: Mapping[str, Zone]) -> str:
 def spoken_condition(node: Node, zones: Mapping[str, Zone]) -> str:
     """A variable that is itself a condition needs a verb: "anchorage is dragging"."""
     if node.form == "name":
-        return spoken_name(node.word.replace(".", " is "))
+        return spoken_name(_as_written(node.word).replace(".", " is "))
     return spoken(node, zones)
 
 
@@ -62,8 +65,28 @@ def spoken_name(name: str) -> str:
 def spoken_distance(node: Node, zones: Mapping[str, Zone]) -> str:
     """What `inside`, `outside` or `distance` measures."""
     position, zone = node.operands
-    subject = spoken(position, zones).replace(" position", "")
-    return f"{subject} distance from {zones[zone.word].measured_from} of {spoken_name(zone.word)}"
+    subject, _, when = spoken(position, zones).partition(" position")
+    origin = f"{zones[zone.word].measured_from} of {spoken_name(zone.word)}"
+    return f"{subject} distance from {origin}{when}"
+
+
+def spoken_hours(schedule: Schedule) -> str:
+    """Such as "22:00–06:00 on Mon, Tue; 23:30–06:00 on Fri (Europe/London)"."""
+    days = defaultdict[str, list[str]](list)
+    for weekday, *ends_s in schedule.spans:
+        hours = "–".join(f"{each // 3600 % 24:02}:{each // 60 % 60:02}" for each in ends_s)
+        days[hours.replace("00:00–00:00", "the whole day")].append(_DAYS[weekday])
+    parts = (
+        hours if len(names) == len(_DAYS) else f"{hours} on {', '.join(names)}"
+        for hours, names in days.items()
+    )
+    return f"{'; '.join(parts)} ({schedule.zone})"
+
+
+def _as_written(name: str) -> str:
+    """Inside `ahead`, a variable has been renamed after the hidden stage that forecasts it."""
+    forecast = ForecastName.of(name.partition(".")[0])
+    return forecast.variable if forecast else name
 
 
 def _operand(node: Node, place: int, zones: Mapping[str, Zone]) -> str:

@@ -26,6 +26,17 @@ alerts:
   dragging: {when: "outside(gps.position, anchorage)", severity: critical, unknown_after: 1 h}
 """
 UNMARKED = BOAT.replace("lat: 10.333333, lon: -30.666667, ", "")
+PLACES = """
+time_zone: UTC
+sources:
+  gps: {driver: nmea, port: PORT, baud: 4800, stale_after: 1 h, error_model: paper}
+zones:
+  places: {file: places.geojson}
+alerts:
+  visit: {when: "inside(gps.position, places)", each: places, severity: info}
+  near: {when: "distance(gps.position, places) < 2000 m", each: places}
+  late: {when: "inside(gps.position, places)", during: LATER 01:00-02:00}
+"""
 FLEET = """
 sources:
   vans: {driver: mqtt, broker: "mqtt://ADDRESS", topic: vans/+}
@@ -154,6 +165,39 @@ def test_a_reload_keeps_the_events_and_the_track(gps, browse):
 
     gps.north_m = 200
     with watch_of(gps) as watch:
+        browse(watch.url, look, **PHONE)
+
+
+def test_each_named_place_has_its_own_banner_and_present_value(gps, browse):
+    def place(name, south, north):
+        ring = [[-30.67, south], [-30.66, south], [-30.66, north], [-30.67, north], [-30.67, south]]
+        outline = {"type": "Polygon", "coordinates": [ring]}
+        return {"type": "Feature", "properties": {"name": name}, "geometry": outline}
+
+    def look(page):
+        def banner(name):
+            return page.locator("#status .open", has=page.get_by_role("button", name=name))
+
+        expect(banner("visit · Bay")).to_contain_text("Now: >99% sure to be at Bay")
+        expect(banner("near · Bay")).to_contain_text(re.compile(r"Now: .* = 0 m"))
+        expect(banner("near · Quay")).to_contain_text(re.compile(r"Now: .* = 7[34]\d m"))
+        gps.north_m = 300
+        expect(banner("near · Quay")).to_contain_text(re.compile(r"Now: .* = 4[34]\d m"))
+        banner("near · Quay").locator(".acknowledge").tap()
+        expect(banner("near · Quay").locator(".acknowledge")).to_have_text("Acknowledged")
+        expect(banner("near · Bay").locator(".acknowledge")).to_have_text("Acknowledge")
+
+        expect(page.locator("#status .muted.waiting")).to_contain_text("until its hours begin")
+        expect(page.locator("#status .pending")).to_have_count(0)
+        expect(page.locator("#firing")).to_have_class("warning primary")
+        expect(page).to_have_title(re.compile(r"\(3\) near"))
+        assert fits_its_screen(page) and low_contrasts(page) == []
+
+    places = [place("Bay", 10.33, 10.339), place("Quay", 10.34, 10.35)]
+    content = json.dumps({"type": "FeatureCollection", "features": places})
+    write(gps.link.parent, "places.geojson", content)
+    later = time.strftime("%a", time.gmtime(time.time() + 3 * 86_400))
+    with watch_of(gps, PLACES.replace("LATER", later)) as watch:
         browse(watch.url, look, **PHONE)
 
 

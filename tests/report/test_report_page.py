@@ -12,10 +12,18 @@ import numpy as np
 import pytest
 
 from streamuncertain.report import plots
+from streamuncertain.report.thinning import GAP
 from tests.nmea_text import rmc
 from tests.pipelines import NOON_S, cli, sensor_log, write
-from tests.report.pages import MARKUP, PHONE, content_of, fits_its_screen, low_contrasts
-from tests.report.reports import ANCHOR, FLEET, PROBE, report, write_rows
+from tests.report.pages import (
+    MARKUP,
+    PHONE,
+    content_of,
+    fits_its_screen,
+    low_contrasts,
+    series_named,
+)
+from tests.report.reports import ANCHOR, FLEET, PROBE, ROOT, report, write_rows
 from tests.report.watches import wait_for
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -260,7 +268,7 @@ def test_tiles_that_cannot_be_used_are_refused_before_any_work(tmp_path, monkeyp
     assert (result.exit_code, result.stdout) == (2, "") and "--tiles" in result.stderr
 
 
-def test_a_gap_is_what_went_stale_and_an_undated_log_shows_elapsed_time(tmp_path, browse):
+def test_two_gaps_in_a_row_are_both_drawn_and_an_undated_log_shows_elapsed_time(tmp_path, browse):
     """A lone record lies between two silences, of which the second is the longer."""
     times_s = np.cumsum([0, *[1] * 26, 41, 49, 1, 1, 1])
     rows = [(f"10:{each // 60:02}:{each % 60:02}", 3) for each in times_s]
@@ -279,6 +287,54 @@ def test_a_gap_is_what_went_stale_and_an_undated_log_shows_elapsed_time(tmp_path
         assert "1970" not in page.inner_text("body")
 
     browse(path.as_uri(), look, **DESKTOP)
+
+
+def test_a_drive_at_an_uneven_pace_shows_its_two_long_pauses(tmp_path, browse, data):
+    log = data / "gps/plain/etrex-drive.gpx"
+    config = "sources: {gps: {driver: nmea}}\nalerts: {fast: {when: gps.speed > 200 km/h}}"
+    path, events = report(tmp_path, write(tmp_path, "c.yaml", config), log)
+    assert "gps.stale" not in [event["alert"] for event in events]
+    track = series_named(content_of(path), "gps.position")
+    assert np.diff(track["time"])[track["link"][1:] == GAP].tolist() == [41, 49]
+
+    def look(page):
+        expect(page.locator("#sources button")).to_contain_text(["49 s", "41 s"])
+        expect(page.locator("#sources .row", has_text="Gaps")).to_have_text("Gaps2")
+        lines = drawn(page.locator(".chart", has_text="GPS speed"), "gps.speed")
+        assert len(lines) == 3
+
+    browse(path.as_uri(), look, **DESKTOP)
+
+
+def test_the_home_report_is_as_grave_as_its_worst_alert_and_a_door_opens_at_once(tmp_path, browse):
+    logs = (f"{name}={ROOT}/replay/home-{name}.txt" for name in ("freezer", "door"))
+    path, _ = report(tmp_path, ROOT / "configs/home.yaml", *logs)
+
+    def look(page):
+        expect(page.locator("#status .critical")).to_contain_text(re.compile(r"fired\s*thawing"))
+        expect(page.locator("#rules")).to_contain_text("freezer temperature in 1 h is over −12 °C")
+        assert "3600s" not in page.inner_text("body")
+        plot = page.locator(".rule", has_text="left_open").locator(".js-plotly-plot").first
+        assert plot.evaluate("(p) => p.data.find((t) => t.name === 'left_open').line.shape") == "hv"
+
+    browse(path.as_uri(), look, **DESKTOP)
+
+
+def test_the_family_report_says_whom_and_when_each_rule_watches(tmp_path, browse, monkeypatch):
+    monkeypatch.setenv("PHONES_TOKEN", "0123456789abcdef")
+    path, _ = report(tmp_path, ROOT / "configs/family.yaml", ROOT / "replay/family.csv")
+
+    def look(page):
+        late = page.locator(".rule", has_text="out_late")
+        expect(late).to_contain_text("22:00–06:00 on Mon, Tue, Wed, Thu, Sun; 23:30–06:00 on Fri")
+        expect(page.locator(".rule", has_text="too_fast")).to_contain_text("top speed (km/h)")
+        expect(page.locator("#map-legend")).to_contain_text("firing, for information")
+        page.locator(".event", has_text="anna arrived at School").tap()
+        expect(late).to_contain_text("It does not watch anna.")
+        expect(late.locator(".chart")).to_have_count(0)
+        assert fits_its_screen(page) and low_contrasts(page) == []
+
+    browse(path.as_uri(), look, **PHONE)
 
 
 def test_markup_in_names_stays_text_on_a_phone_in_the_dark(tmp_path, browse):

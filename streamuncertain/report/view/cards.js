@@ -1,5 +1,7 @@
 // Lays the charts out: a card for each rule, and one for the other values.
 
+const MOST_NAMED = 5;
+
 const ruleCards = new Map();
 
 function chartOf(id, lines, rule) {
@@ -30,18 +32,34 @@ function ruleCard(rule) {
     ruleCards.set(rule.name, keyed(rule.name, element("section", "card rule")));
   // Numbers in one unit share a chart, as the two sides of a comparison do.
   const groups = groupsOf(rule.measures, ({ key }) => run.series.get(key).unit ?? key);
-  const hold = rule.hold > 0 ? `, for ${durationText(rule.hold)}` : "";
-  const sentence = `Fires when it is ${percentText(rule.raise)} sure that ${rule.words}${hold}.`;
   const whose = rule.manyDevices && focus.device;
-  fill(ruleCards.get(rule.name), [
-    element("div", "heading", element("h2", "", rule.name), ...ruleTally(rule)),
-    element("p", "words", sentence),
+  const isUnwatched = whose && rule.devices && !rule.devices.includes(whose);
+  const plots = () => [
     whose && element("p", "whose", "Charts of ", element("b", "", whose)),
     chartOf(rule.name, [{ key: rule.name, limits: [rule.raise, rule.clear] }], rule),
     ...[...groups].map(([group, lines]) => chartOf(`${rule.name} ${group}`, lines, rule)),
     element("p", "legend", ...ruleLegend(rule, [...groups.values()])),
+  ];
+  fill(ruleCards.get(rule.name), [
+    element("div", "heading", element("h2", "", rule.name), ...ruleTally(rule)),
+    element("p", "words", ruleText(rule)),
+    ...(isUnwatched ? [element("p", "whose", `It does not watch ${whose}.`)] : plots()),
   ]);
   return ruleCards.get(rule.name);
+}
+
+function ruleText({ raise, words, hold, hours, devices, each }) {
+  const held = hold > 0 ? `, for ${durationText(hold)}` : "";
+  const watched =
+    devices?.length > MOST_NAMED ? counted(devices.length, "device") : devices?.join(", ");
+  return [
+    `Fires when it is ${percentText(raise)} sure that ${words}${held}.`,
+    hours && `Its hours are ${hours}.`,
+    watched && `It watches only ${watched}.`,
+    each && "Each place has its own alert; the charts take the places together.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function ruleTally(rule) {

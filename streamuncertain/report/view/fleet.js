@@ -1,5 +1,12 @@
 // The list of a fleet's devices, worst first.
 
+const DEVICE_TONES = {
+  critical: "firing",
+  info: "firing, for information",
+  warning: "silent, unsure or pending",
+  estimate: "quiet",
+};
+
 const devicePages = new Paged();
 
 function deviceTone({ firing, rank }) {

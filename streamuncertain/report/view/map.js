@@ -193,8 +193,11 @@ const map = {
       (this.zones.length || this.circles().length) && ["zone", "zone"],
       run.scenery?.roads.names.length && ["road", "road"],
     ];
-    if (this.isOverview)
-      return legend([["firing", "critical", "dot"], ["quiet", "estimate", "dot"], ...scenery]);
+    if (this.isOverview) {
+      const tones = new Set([...run.devices.values()].map(deviceTone));
+      const used = Object.entries(DEVICE_TONES).filter(([tone]) => tones.has(tone));
+      return legend([...used.map(([tone, meaning]) => [meaning, tone, "dot"]), ...scenery]);
+    }
     const isThinned = this.rows.some((row) => this.track.link[row] === THINNED);
     return legend([
       ["track", "estimate"],

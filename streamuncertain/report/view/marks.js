@@ -41,11 +41,13 @@ function seriesTraces(series, period, pixel, tone) {
     const [first, last] = [points[0], points.at(-1)];
     return last[0] - first[0] < pixel ? [...points, [first[0] + pixel, last[1]]] : points;
   };
-  const line = { color: colour(tone), width: 1.5 };
+  // A probability stands until the next record: a slope would show a door opening for an hour.
+  const shape = series.form === "number" ? "linear" : "hv";
+  const line = { color: colour(tone), width: 1.5, shape };
   if (isNamed(series)) {
     const order = labelOrder(series);
     const heights = series.index.map((index) => order.indexOf(index));
-    return [strokes(stretches.map(lineOf(heights)), { line: { ...line, width: 2, shape: "hv" } })];
+    return [strokes(stretches.map(lineOf(heights)), { line: { ...line, width: 2 } })];
   }
   // Where thinning leaves few records, dots keep the line between them from passing for data.
   const isSparse = series.thinned && stretches.flat().length * 8 * pixel < period[1] - period[0];

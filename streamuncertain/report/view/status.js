@@ -2,12 +2,12 @@
 
 const SETTLE_MS = 700;
 const MOST_PENDING_LISTED = 10;
-const GRAVITY = ["info", "warning", "critical"];
 
 function showStatus() {
   const { open, live: state, title } = focus.run;
   const unlisted = state.openCount - open.length;
   const unlistedPending = state.pending.length - MOST_PENDING_LISTED;
+  const unlistedWaiting = state.waiting.length - MOST_PENDING_LISTED;
   const isCalm = !open.length && !state.pending.length && !state.problems.length;
   const armed = focus.run.rules.length - state.disarmed.length;
   // Whatever comes and goes is below the buttons, which must stay where they are.
@@ -34,15 +34,22 @@ function showStatus() {
     unlistedPending > 0 && banner("warning", `${countText(unlistedPending)} more pending`),
     isCalm && live.isLost && banner("muted", "Unknown", "Nothing was firing when last heard."),
     isCalm && !live.isLost && (armed > 0 || !state.disarmed.length) && calmBanner(armed),
+    ...state.waiting.slice(0, MOST_PENDING_LISTED).map(waitingBanner),
+    unlistedWaiting > 0 &&
+      banner("muted", `${countText(unlistedWaiting)} more outside their hours`),
     state.disarmed.length > 0 &&
       banner("muted", "Disarmed", `Not watching ${state.disarmed.join(", ")}.`),
   ]);
   steadyButtons();
-  const firing = open.length && `(${state.openCount}) ${open.at(-1).alert}`;
-  const headline = firing || (state.problems.length && "Not fully watching");
+  const tone = gravest(open);
+  const worst = open.findLast(({ severity }) => severity === tone);
+  const trouble = state.problems.length && "Not fully watching";
+  // An alert for information, such as a visit, may fire all day, and must not hide trouble.
+  const firing = worst && !(trouble && tone === "info") && `(${state.openCount}) ${worst.alert}`;
+  const headline = firing || trouble;
   if (!live.isLost) document.title = headline ? `${headline} · ${title}` : title;
   fill(byId("announcement"), [firing ? `Firing: ${firing}` : headline || "Nothing is firing"]);
-  byId("firing").hidden = !open.length;
+  Object.assign(byId("firing"), { hidden: !open.length, className: `${tone ?? ""} primary` });
   fill(byId("firing"), [`${countText(state.openCount)} firing`]);
   byId("mark").hidden = !focus.run.circles.size || !state.receivers.length;
   byId("mark").disabled = live.isLost;
@@ -55,9 +62,8 @@ function calmBanner(armed) {
 }
 
 function allFiringBanner(open) {
-  const tone = GRAVITY.findLast((each) => open.some(({ severity }) => severity === each));
   const action = acknowledgeButton(open, `Acknowledge these ${open.length}`);
-  return banner(tone, `${counted(open.length, "alert")} are firing`, "", action);
+  return banner(gravest(open), `${counted(open.length, "alert")} are firing`, "", action);
 }
 
 function firingBanner(alert) {
@@ -74,6 +80,14 @@ function pendingBanner(alert) {
   const held = `Pending: it has held for ${durationText(Math.round(alert.held))}${needed}.`;
   const text = element("span", "", element("p", "", held), presentLine(alert));
   return banner("warning pending", alertLink(alert), text);
+}
+
+/** A condition that holds outside its rule's hours is no cause for amber. */
+function waitingBanner(alert) {
+  const when = whenText(alert.opens, focus.run.now);
+  const opens = `It holds, but cannot fire until its hours begin ${when}.`;
+  const text = element("span", "", element("p", "", opens), presentLine(alert));
+  return banner("muted waiting", alertLink(alert), text);
 }
 
 /** What the rule measures now, or else when it last did. */

@@ -14,7 +14,7 @@ function showStory() {
     !count &&
       `The rules were checked on ${counted(sum(Object.values(run.sources).map((each) => each.records)), "record")}.`,
   ];
-  const tone = stories.find(({ isFiring }) => isFiring)?.severity ?? (count ? "muted" : "good");
+  const tone = gravest(stories.filter(({ isFiring }) => isFiring)) ?? (count ? "muted" : "good");
   const title = count ? `${counted(count, "alert")} fired` : "No alert fired";
   fill(byId("status"), [
     run.trouble &&
@@ -27,15 +27,18 @@ function showStory() {
   ]);
 }
 
-/** One sentence for each alert: first those that still fire, and rules before those about silence. */
+/** One sentence for each alert: those that still fire first, then rules, and then the gravest. */
 function alertStories(run) {
   const rules = new Set(run.rules.map(({ name }) => name));
   const stories = [...groupsOf(run.spans, (span) => span.alert)].map(([alert, spans]) => {
-    const firing = spans.filter((span) => span.to === Infinity).length;
+    // With named places, one device may have several spans at once.
+    const unended = spans.filter((span) => span.to === Infinity);
+    const firing = new Set(unended.map(({ device }) => device)).size;
     const [count, told] = [run.fired.get(alert) ?? 0, run.live ? spans.at(-1) : spans[0]];
     const devices = new Set(spans.map(({ device }) => device)).size;
-    const whose =
-      devices > 1 ? ` for ${devices} devices` : whoseText(told) && ` for ${whoseText(told)}`;
+    const isOnePlace = spans.every(({ zone }) => zone === told.zone);
+    const subject = whoseText(isOnePlace ? told : { device: told.device });
+    const whose = devices > 1 ? ` for ${devices} devices` : subject && ` for ${subject}`;
     const when = Number.isFinite(told.from) ? whenText(told.from, run.now ?? told.from) : "earlier";
     const often =
       count > 1 ? ` ${timesText(count)}${whose}, ${run.live ? "last" : "first"}` : whose;
@@ -48,7 +51,8 @@ function alertStories(run) {
       rank,
     };
   });
-  return stories.sort((a, b) => b.rank - a.rank);
+  const gravity = ({ severity }) => GRAVITY.indexOf(severity);
+  return stories.sort((a, b) => b.rank - a.rank || gravity(b) - gravity(a));
 }
 
 function endingText(spans, firing, devices) {

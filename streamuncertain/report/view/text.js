@@ -1,5 +1,9 @@
 // Numbers and names as people read them.
 
+const GRAVITY = ["info", "warning", "critical"];
+const gravest = (alerts) =>
+  GRAVITY.findLast((each) => alerts.some(({ severity }) => severity === each));
+
 const sum = (numbers) => [...numbers].reduce((total, each) => total + each, 0);
 const capitalised = (text) =>
   (text.charAt(0).toUpperCase() + text.slice(1)).replace(/\bgps\b/gi, "GPS");
