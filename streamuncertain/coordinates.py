@@ -12,6 +12,10 @@ _DEGREES = re.compile(
 )
 # Where "50°09.24'N, 005°01.08'W" or "50.154 -5.018" may be cut in two.
 _BETWEEN = re.compile(r"\s*[,;/]\s*|\s+|(?<=[NSEW])|(?=[NSEW])")
+# As charts print it, 50°09'.241N
+_MARK_BEFORE_POINT = re.compile(r"(?<=\d)(['′’])(\.\d+)")
+# As navigational warnings give it, 50-09.241N
+_HYPHEN = re.compile(r"(?<=\d)-(?=[\d.-]+ ?[NSEW])")
 _LONGEST = 40
 
 
@@ -30,6 +34,7 @@ def degrees(text: str) -> float:
 def lat_lon(text: str) -> tuple[float, float]:
     """A pair. One that could mean two different places is refused, like one that means none."""
     typed = " ".join(text.upper().replace("−", "-").split())[: 2 * _LONGEST]
+    typed = _HYPHEN.sub(" ", _MARK_BEFORE_POINT.sub(r"\2\1", typed))
     cuts = [(typed[: cut.start()], typed[cut.end() :]) for cut in _BETWEEN.finditer(typed)]
     places = {place for halves in cuts if (place := _pair(*halves))}
     if len(places) != 1:

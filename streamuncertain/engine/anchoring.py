@@ -79,7 +79,9 @@ class RunningAnchor:
             frame = replace(frame, checkpoints=[*frame.checkpoints, *state])
         idle_until_s = times_s.get(News.FOUND, idle_until_s)
         further_s = times_s.get(News.FURTHER)
-        news = AnchorNews(watch.phase, watch.cable_m, watch.outlook, idle_until_s, further_s)
+        news = AnchorNews(
+            watch.phase, watch.cable_m, watch.outlook, idle_until_s, further_s, watch.is_left_behind
+        )
         return replace(frame, anchors={**frame.anchors, self._name: news})
 
     def _follow(self, frame: Frame, boat: Batch, step: AnchorStep) -> Frame:
@@ -95,13 +97,15 @@ class RunningAnchor:
         return replace(frame, batches=batches, notices=[*frame.notices, *notices])
 
     def _notice(self, records: Records, row: int, news: News, outlook: Outlook) -> Stamped:
-        key = AlertKey(self._name, AlertKind(news.value), records.devices[records.device[row]])
-        text = (
-            f"the watch is set, and the anchor is at about {outlook.place_text}"
-            if news == News.FOUND
-            else f"the boat has lain still for {spoken_duration(REMIND_AFTER_S)} with no anchor "
-            "watch. If she is anchored, set it with `arm` or `mark`"
-        )
+        kind = AlertKind.FOUND if news == News.FOUND else AlertKind.UNWATCHED
+        key = AlertKey(self._name, kind, records.devices[records.device[row]])
+        text = {
+            News.FOUND: f"the watch is set, and the anchor is at about {outlook.place_text}",
+            News.UNWATCHED: f"the boat has lain still for {spoken_duration(REMIND_AFTER_S)} with "
+            "no anchor watch. If she is anchored, set it with `arm` or `mark`",
+            News.ADRIFT: "the watch is not set, as the boat keeps moving slowly. If she is "
+            "anchored, she is dragging, or has more cable out than was given",
+        }[news]
         event = Event.of(key, "firing", float(records.time_s[row]), "info", f"{key.name}: {text}")
         return Stamped(float(records.clock_s[row]), 0, event)
 
@@ -118,17 +122,28 @@ class RunningAnchor:
                 watch.weigh()
                 return f"{self._name} is weighed, and the watch is off."
             case Arm(name=name) if name in (None, self._name, *self._rules):
-                watch.find()
-                if watch.phase == Phase.FINDING:
-                    return f"{self._name} will find the anchor once the boat lies to it."
+                return self._arm(watch)
             case Acknowledge(alert=alert, for_s=for_s) if alert in (None, *self._rules):
                 watch.acknowledge(is_snooze=bool(for_s))
         return None
 
+    def _arm(self, watch: AnchorWatch) -> str:
+        watch.find()
+        if watch.phase == Phase.FINDING:
+            return (
+                f"{self._name} will find the anchor once the boat lies to it. "
+                "The watch is not set until it says so."
+            )
+        return (
+            f"{self._name} is still down at {watch.outlook.place_text}. If you have anchored "
+            "again, `mark` it, or else `disarm` and then `arm`."
+        )
+
     def _mark(self, mark: Mark, watch: AnchorWatch, now_s: float) -> str:
         if mark.radius_m:
             raise InputError(f"{self._name} is an anchor, and has no radius.", "Give its --cable.")
-        cable_m = mark.cable_m or watch.rigged.cable_m
+        is_afterwards = mark.at or mark.bearing_deg is not None
+        cable_m = mark.cable_m or (watch.cable_m if is_afterwards else watch.rigged.cable_m)
         reach_m = replace(watch.rigged, cable_m=cable_m).reach_m
         if mark.at:
             place = lat_lon(mark.at)
@@ -142,10 +157,8 @@ class RunningAnchor:
             else:
                 _check_within(mark.distance_m, reach_m)
                 watch.set_off(self._boat, mark.bearing_deg, mark.distance_m, cable_m)
-        place_text = watch.outlook.place_text
-        return (
-            f"{self._name} is down at {place_text} on {cable_m:.0f} m of cable. The watch is set."
-        )
+        down = f"{self._name} is down at {watch.outlook.place_text} on {cable_m:.0f} m of cable."
+        return f"{down} {'The watch is set' if self._rules else 'No alert watches it'}."
 
 
 def _check_within(distance_m: float, reach_m: float) -> None:

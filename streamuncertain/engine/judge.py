@@ -157,8 +157,17 @@ class Judge:
             case Disarm(name=name):
                 return self._arm(self._readers(name), False, frame)
             case Mark():
-                self._arm(self._readers(frame.marked, by_rule=False), True, frame)
+                return self._marked(frame)
         return None
+
+    def _marked(self, frame: Frame) -> Reply | None:
+        readers = self._readers(frame.marked, by_rule=False)
+        if frame.marked in frame.anchors:  # Or an answer to the old alarm would silence a new one.
+            self._events += self._rules.end(readers, frame.arrivals.wall_s, "marked again")
+        self._arm(readers, True, frame)
+        if not (frame.reply and self._disarmed):
+            return None
+        return Reply(f"{frame.reply.text}\nStill disarmed: {', '.join(sorted(self._disarmed))}.")
 
     def _readers(self, name: str | None, by_rule: bool = True) -> list[str]:
         """The rule of that name, or those that read the stage or zone; or else all."""

@@ -110,6 +110,7 @@ class AnchorNews:
     """Until then it had no anchor to watch, which is no reason for an `.unknown`."""
     further_s: float | None
     """When a drag that had been acknowledged was seen to go on."""
+    is_left_behind: bool
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,11 @@ class Present:
                 found.append(f"{name} {trouble}")
                 blinded |= readers
         found += self._troubles_of_rules(blinded)
+        found += (
+            f"{name} is set far from the boat, and its alarm is silenced: weigh, or mark again"
+            for name, news in self.anchors.items()
+            if news.is_left_behind and self.is_armed(name)
+        )
         alerts = (each for each in self._delivery.open_alerts() if each.event.key != REFUSED)
         found += [each.event.message for each in alerts if each.event.key.rule == PIPELINE]
         return list(dict.fromkeys(found))
@@ -191,6 +196,11 @@ class Present:
                 yield from (f"{each} has not yet found the anchor" for each in finding)
             elif name not in blinded and (key := self._sole_alerts.get(name)):
                 yield from self._doubt_of(key)
+
+    def is_armed(self, stage: str) -> bool:
+        """Whether any armed rule reads it."""
+        rules = self._plan.rules.values()
+        return any(stage in rule.stages and rule.name not in self.disarmed for rule in rules)
 
     def idle_anchors(self, stages: Iterable[str]) -> dict[str, AnchorPhase]:
         phases = {name: self.anchors[name].phase for name in stages if name in self.anchors}

@@ -11,7 +11,6 @@ from streamuncertain.alerts.rule import Rule
 from streamuncertain.alerts.sinks.console import printable
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.routing import OpenAlert
-from streamuncertain.engine.messages import AnchorNews
 from streamuncertain.live.present import Present
 from streamuncertain.models.anchor.watch import Phase
 from streamuncertain.times import spoken_duration
@@ -30,7 +29,7 @@ def status(plan: Plan, present: Present, alerts: Sequence[OpenAlert], as_json: b
     """A line for each source, anchor and rule."""
     lines = [
         *(_source(name, present, alerts) for name in plan.sources),
-        *(_anchor(name, news) for name, news in present.anchors.items()),
+        *(_anchor(name, plan, present) for name in present.anchors),
         *(_rule(rule, plan, present, alerts) for rule in plan.rules.values()),
     ]
     if as_json:
@@ -51,13 +50,22 @@ def _source(name: str, present: Present, alerts: Sequence[OpenAlert]) -> _Line:
     )
 
 
-def _anchor(name: str, news: AnchorNews) -> _Line:
+def _anchor(name: str, plan: Plan, present: Present) -> _Line:
+    news = present.anchors[name]
     detail = {
         Phase.WATCHING: f"at {news.outlook.place_text}, on {news.cable_m:.0f} m of cable",
         Phase.FINDING: "the watch is not set until the boat has lain to her anchor",
         Phase.WEIGHED: "the watch is off",
     }
-    return _Line("anchor", name, news.phase.value, detail[news.phase])
+    state, why = news.phase.value, ""
+    if news.phase == Phase.WATCHING:
+        if not present.is_armed(name):
+            state, why = "unwatched", ", but no alert on it is armed"
+        elif silent := sorted(filter(present.trouble_with, plan.streams[name].sources)):
+            state, why = "unwatched", f", but {silent[0]} is silent"
+        elif news.is_left_behind:
+            state, why = "left", ", far from the boat: weigh, or mark again"
+    return _Line("anchor", name, state, detail[news.phase] + why)
 
 
 def _rule(rule: Rule, plan: Plan, present: Present, alerts: Sequence[OpenAlert]) -> _Line:

@@ -16,20 +16,34 @@ _WGS84 = Geod(ellps="WGS84")
 
 
 class AnchorPanel:
-    """Follows the config's first anchor stage, and the boat that lies to it."""
+    """Follows each of the config's anchor stages."""
 
     def __init__(self, plan: Plan) -> None:
-        anchors = {name: each for name, each in plan.stages.items() if isinstance(each, Anchor)}
-        self._name = next(iter(anchors), "")
-        self._stage = anchors.get(self._name)
+        self._watches = [
+            _ShownWatch(plan, name, stage)
+            for name, stage in plan.stages.items()
+            if isinstance(stage, Anchor)
+        ]
+
+    def __call__(self, judgement: Judgement) -> None:
+        for watch in self._watches:
+            watch.follow(judgement)
+
+    def as_json(self) -> dict[str, Any] | None:
+        return {"watches": [each.as_json() for each in self._watches]} if self._watches else None
+
+
+class _ShownWatch:
+    """One anchor stage, and the boat that lies to it."""
+
+    def __init__(self, plan: Plan, name: str, stage: Anchor) -> None:
+        self._name, self._stage = name, stage
         self._rules = [rule.name for rule in plan.rules.values() if self._name in rule.stages]
-        self._latest = LatestFix(self._stage.input if self._stage else "")
+        self._latest = LatestFix(stage.input)
         self._news: AnchorNews | None = None
         self._speed_mps = math.nan
 
-    def __call__(self, judgement: Judgement) -> None:
-        if not self._stage:
-            return
+    def follow(self, judgement: Judgement) -> None:
         self._news = judgement.frame.anchors.get(self._name)
         batch = judgement.frame.batches.get(self._stage.input)
         if batch and (row := self._latest.observe(batch)) is not None:
@@ -38,9 +52,7 @@ class AnchorPanel:
             if way := position.velocity:
                 self._speed_mps = math.hypot(way.mean_east_mps[row], way.mean_north_mps[row])
 
-    def as_json(self) -> dict[str, Any] | None:
-        if not self._stage:
-            return None
+    def as_json(self) -> dict[str, Any]:
         news, fix = self._news, self._latest.fix
         shown: dict[str, Any] = {
             "name": self._name,

@@ -125,7 +125,10 @@ class Site:
 
     async def _health(self, request: Request) -> Response:
         found = self._run.present.problems()
-        return JSONResponse({"ok": not found, "problems": found}, 503 if found else 200, _HEADERS)
+        health = {"ok": not found, "problems": found}
+        if disarmed := self._run.present.disarmed:
+            health["disarmed"] = sorted(disarmed)
+        return JSONResponse(health, 503 if found else 200, _HEADERS)
 
     async def _metrics(self, request: Request) -> Response:
         text = metrics(self._run, self.history, self._fired)

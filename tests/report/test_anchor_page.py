@@ -22,7 +22,9 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 CONFIG = """
 sources: {gps: {driver: nmea, port: PORT, stale_after: 5 min}}
-stages: {anchorage: {use: anchor, input: gps, cable: 40 m, bow_to_gps: 8 m}}
+stages:
+  anchorage: {use: anchor, input: gps, cable: 40 m, bow_to_gps: 8 m}
+  kedge: {use: anchor, input: gps, cable: 90 m, bow_to_gps: 8 m}
 alerts: {dragging: {when: anchorage.dragging, severity: critical}}
 sinks: {log: {use: file, path: events.jsonl}}
 """
@@ -101,6 +103,9 @@ def cruise(page, boat, restart):
     let_go("30")
     boat.go(-28, 0.2)
     expect(headline).to_have_text("All is well")
+    press("kedge")
+    expect(headline).to_have_text("The watch is off")
+    press("anchorage")
     expect(page.locator("#anchor-bearing")).to_have_text(re.compile("^(35|00)"))
     press("Adjust")
     page.get_by_label("Coordinates").fill("11°20.0'N 30°40.0'W")

@@ -91,6 +91,13 @@ def test_under_way_it_raises_no_unknown_and_then_finds_the_anchor(tmp_path):
     assert boat.news() == [("anchorage.found", "firing", "info")]
 
 
+def test_a_boat_that_drags_before_the_anchor_is_found_is_told_once(tmp_path):
+    boat = Boat(tmp_path)
+    boat.go(900, 3000)
+    assert "she is dragging" in boat.events[0].message
+    assert boat.news() == [("anchorage.unwatched", "firing", "info")]
+
+
 def test_the_second_anchorage_is_watched_with_its_own_cable(tmp_path):
     boat = Boat(tmp_path)
     boat.anchor()
@@ -141,6 +148,56 @@ def test_an_acknowledged_drag_fires_again_only_if_it_goes_on(tmp_path, snooze, t
     boat.restart()
     boat.go(to_m, 350)
     assert boat.news() == again
+
+
+def test_a_gps_that_keeps_dropping_out_does_not_hide_a_drag(tmp_path):
+    boat = Boat(tmp_path)
+    boat.anchor()
+    for _ in range(7):
+        boat.hear_nothing(14)
+        boat.go(boat.place_m - 6j, 12)
+    assert boat.news() == [FIRES]
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [("veer", {"cable_m": 75}), ("mark", {"bearing_deg": 0, "distance_m": 45})],
+)
+def test_an_acknowledged_drag_that_goes_on_after_the_crew_acts_fires_again(
+    tmp_path, command, options
+):
+    boat = Boat(tmp_path, CONFIG.replace("severity", "keep_firing_for: 5 min, severity"))
+    boat.anchor()
+    boat.go(-80j, 170)
+    boat.order("ack")
+    boat.news()
+    boat.order(command, **options)
+    boat.go(-160j, 200)
+    assert FIRES in boat.news()
+
+
+def test_setting_the_anchor_afterwards_keeps_the_cable_that_is_out(tmp_path):
+    boat = Boat(tmp_path)
+    boat.anchor(-66j, cable_m=60)
+    assert "on 60 m" in boat.order("mark", bearing_deg=0, distance_m=66)
+    assert "on 40 m" in boat.order("mark")
+
+
+def test_an_anchor_that_was_never_weighed_does_not_pass_for_the_next_one(tmp_path):
+    boat = Boat(tmp_path)
+    boat.anchor()
+    boat.go(1000, 400)
+    assert not boat.judged.frame.anchors["anchorage"].is_left_behind
+    boat.order("ack")
+    assert "is still down at" in boat.order("arm")
+    assert boat.judged.frame.anchors["anchorage"].is_left_behind
+
+
+def test_a_mark_names_the_alerts_that_weighing_left_disarmed(tmp_path):
+    boat = Boat(tmp_path, CONFIG.replace("alerts: {", "alerts: {fast: {when: gps.speed > 9 kn}, "))
+    boat.lie(5)
+    boat.order("disarm")
+    assert boat.order("mark").endswith("The watch is set.\nStill disarmed: fast.")
 
 
 @pytest.mark.parametrize("is_reload", [False, True])

@@ -1,7 +1,7 @@
 """One anchoring: where the anchor lies, and the odds that it has moved."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ MARK_PER_USUAL = 1.2
 MARK_FLOOR_M = 0.7
 
 REACQUIRING = 4  # The samples after an outage that cannot raise the alarm.
+MOST_EXCUSED = 2 * REACQUIRING  # In a row.
 BARELY_SCALES = 10.0  # Farther beyond reach than this, a lasting alarm is no mistake.
 
 DRAWS = 40  # Of the belief, for the test.
@@ -111,15 +112,19 @@ class Anchorage:
         evidence = min(EVIDENCE_PER_LOG * math.log(EVEN_TAIL / max(tail, 1e-30)), MOST_EVIDENCE)
         if self.log_odds > 0:
             evidence = max(evidence, -MOST_RELIEF)
-        if self._is_reacquiring():
+        if self._is_reacquiring() or self._scatter.explains(float(beyond_m.min())):
             evidence = min(evidence, 0.0)
         odds = math.exp(self.log_odds) + DRAGS_PER_S * step_s
         self.log_odds = min(math.log(odds) + evidence, MOST_LOG_ODDS)
 
     def _is_reacquiring(self) -> bool:
-        """A receiver's first fixes after an outage are often far out."""
-        steps_s = [b.time_s - a.time_s for a, b in pairwise(self._recent[-REACQUIRING - 2 :])]
-        return any(after > 3 * before for before, after in pairwise(steps_s))
+        """The first fixes after an outage are often far out.
+
+        A receiver that keeps dropping out gives no others, so it is not excused for long.
+        """
+        counts = range(len(self._recent), len(self._recent) - MOST_EXCUSED - 1, -1)
+        excused = (_follows_outage(self._recent[: max(count, 0)]) for count in counts)
+        return next(excused) and not all(excused)
 
     def _learn_swing(self, now_s: float) -> None:
         until_s = now_s - min(QUARANTINE_S, (now_s - self.start_s) / 3)
@@ -198,3 +203,8 @@ class Anchorage:
         self.log_odds = saved["log_odds"]
         self._revise()
         return self
+
+
+def _follows_outage(samples: Sequence[Sample]) -> bool:
+    steps_s = [b.time_s - a.time_s for a, b in pairwise(samples[-REACQUIRING - 2 :])]
+    return any(after > 3 * before for before, after in pairwise(steps_s))

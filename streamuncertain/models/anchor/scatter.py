@@ -23,6 +23,7 @@ PER_UNMEASURED = 1.3
 DOPPLER_SLACK_MPS = 0.3
 UNMEASURED_MEMORY_S = 120.0
 MOST_UNMEASURED_M = 20.0  # So that a receiver whose speed is stuck cannot hide a drag.
+LONGEST_STRAY_S = 90.0  # Fixes that outrun Doppler by more are doubted for this long, at most.
 
 
 @dataclass
@@ -34,6 +35,11 @@ class Scatter:
     age_s: float = ASSUMED_FOR_S
     unmeasured_m: float = 0.0
     """How far the fixes have lately moved beyond what Doppler allows."""
+    strayed_m: float = 0.0
+    """The same, with no limit, but only while the speed changes: one that does not is stuck."""
+    strayed_s: float = 0.0
+    """For how long that has been past the limit."""
+    doppler_mps: float = 0.0
 
     def learn(self, step_s: float, rough_m: float) -> None:
         """`rough_m` is a second difference, scaled to the σ of white noise that would give it.
@@ -49,10 +55,22 @@ class Scatter:
 
     def check(self, step_s: float, moved_m: float, doppler_mps: float) -> None:
         """Set a move of the fixes against the speed that the receiver measured."""
-        self.unmeasured_m *= math.exp(-step_s / UNMEASURED_MEMORY_S)
+        kept = math.exp(-step_s / UNMEASURED_MEMORY_S)
+        self.unmeasured_m, self.strayed_m = kept * self.unmeasured_m, kept * self.strayed_m
         if doppler_mps > 0:
             excess_m = max(moved_m - (doppler_mps + DOPPLER_SLACK_MPS) * step_s, 0.0)
             self.unmeasured_m = min(self.unmeasured_m + excess_m, MOST_UNMEASURED_M)
+            self.strayed_m += 0.0 if math.isclose(doppler_mps, self.doppler_mps) else excess_m
+            self.doppler_mps = doppler_mps
+        self.strayed_s = self.strayed_s + step_s if self.strayed_m > MOST_UNMEASURED_M else 0.0
+
+    def explains(self, beyond_m: float) -> bool:
+        """Whether the fixes have just gone this far beyond reach without the boat.
+
+        The scale allows for a small stray. A large one soon comes back, as a drag does not.
+        """
+        is_large = MOST_UNMEASURED_M < beyond_m < 2 * self.strayed_m
+        return is_large and 0 < self.strayed_s <= LONGEST_STRAY_S
 
     def scale_m(self, r50_m: float, has_doppler: bool) -> float:
         """Of the present error along the cable, for a fix with this stated median error."""

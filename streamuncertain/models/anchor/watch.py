@@ -19,12 +19,13 @@ from streamuncertain.models.anchor.samples import (
     packed,
     unpacked,
 )
-from streamuncertain.models.anchor.stay import LYING_S, Stay
+from streamuncertain.models.anchor.stay import LYING_S, UNDER_WAY_MPS, Stay
 from streamuncertain.models.anchor.tackle import Tackle
 
 ARRIVING_S = 150.0  # The start of a stay may be the end of her approach.
 REMIND_AFTER_S = 1200.0
 FURTHER_M = 15.0  # An acknowledged drag has gone on when she is this much farther off.
+LEFT_BEHIND_REACHES = 3.0
 NOWHERE = complex(math.nan, math.nan)
 HOPELESS_R50_M = 50.0
 TYPED_R50_M = 3.0  # Coordinates come from some other receiver's fix.
@@ -42,6 +43,7 @@ class News(StrEnum):
 
     FOUND = "found"
     UNWATCHED = "unwatched"
+    ADRIFT = "adrift"
     FURTHER = "further"
 
 
@@ -71,7 +73,7 @@ class AnchorWatch:
         self._plane: Plane | None = None
         self._stay = Stay()
         self._unsampled: list[BoatFix] = []
-        self._clock_s, self._sampled_s = 0.0, -math.inf
+        self._clock_s, self._sampled_s, self._drifted_s = 0.0, -math.inf, 0.0
         self._place_m, self._acknowledged_m = 0j, NOWHERE
 
     def follow(self, step_s: float, fix: BoatFix) -> News | None:
@@ -121,8 +123,15 @@ class AnchorWatch:
 
     def acknowledge(self, is_snooze: bool = False) -> None:
         """The crew knows of the drag so far. Unless they chose a time, they hear if it goes on."""
-        is_wanted = self.outlook.dragging > 0.5 and not is_snooze
-        self._acknowledged_m = self._place_m if is_wanted else NOWHERE
+        self._acknowledged_m = NOWHERE if is_snooze else self._place_m
+
+    @property
+    def is_left_behind(self) -> bool:
+        """The alarm was acknowledged far from this anchor, so she may now lie to another."""
+        if not (self.anchorage and self.outlook.dragging > 0.5):
+            return False
+        away_m = abs(self._acknowledged_m - self.anchorage.anchor.place_m)
+        return away_m > LEFT_BEHIND_REACHES * self.outlook.reach_m
 
     @property
     def _tackle(self) -> Tackle:
@@ -138,19 +147,27 @@ class AnchorWatch:
 
     def _lift(self, phase: Phase) -> None:
         self.phase, self.anchorage, self.outlook = phase, None, Outlook()
-        self._plane, self._stay, self._unsampled = None, Stay(), []
-        self._acknowledged_m = NOWHERE
+        self._plane, self._stay, self._unsampled, self._drifted_s = None, Stay(), [], 0.0
+        self._place_m, self._acknowledged_m = 0j, NOWHERE
 
     def _wait(self, sample: Sample) -> News | None:
         lasted_s = self._stay.lasted_s
         if not self._stay.follow(sample, self._tackle.reach_m):
-            self._plane, self._stay = None, Stay()
-        elif self.phase == Phase.FINDING and self._stay.lasted_s >= LYING_S:
+            return self._move_on(sample)
+        if self.phase == Phase.FINDING and self._stay.lasted_s >= LYING_S:
             self._find_from_stay()
             return News.FOUND
-        elif self.phase == Phase.WEIGHED and lasted_s < REMIND_AFTER_S <= self._stay.lasted_s:
+        if self.phase == Phase.WEIGHED and lasted_s < REMIND_AFTER_S <= self._stay.lasted_s:
             return News.UNWATCHED
         return None
+
+    def _move_on(self, sample: Sample) -> News | None:
+        """Begin another stay. A boat that drags from the start ends each one, but slowly."""
+        before_s, lasted_s = self._drifted_s, self._stay.lasted_s
+        is_adrift = self.phase == Phase.FINDING and abs(sample.place_m) < UNDER_WAY_MPS * lasted_s
+        self._drifted_s = before_s + lasted_s if is_adrift else 0.0
+        self._plane, self._stay = None, Stay()
+        return News.ADRIFT if before_s < LYING_S <= self._drifted_s else None
 
     def _find_from_stay(self) -> None:
         assert self._plane
@@ -171,8 +188,7 @@ class AnchorWatch:
         self._place_m, anchor_m = sample.place_m, self.anchorage.anchor.place_m
         further_m = abs(self._place_m - anchor_m) - abs(self._acknowledged_m - anchor_m)
         has_left = abs(self._place_m - self._acknowledged_m) > self.outlook.reach_m
-        if self.outlook.dragging < 0.5:
-            self._acknowledged_m = NOWHERE
+        if self.outlook.dragging < 0.5:  # The acknowledgement stands, as the alert may too.
             if sample.r50_m > max(HOPELESS_R50_M, self.outlook.reach_m):
                 self.outlook = self.outlook._replace(dragging=math.nan)
         elif has_left or further_m > max(FURTHER_M, 2 * sample.r50_m):
@@ -194,6 +210,7 @@ class AnchorWatch:
             "stay": [packed(self._stay.samples), self._stay.since_s],
             "clock_s": self._clock_s,
             "sampled_s": self._sampled_s,
+            "drifted_s": self._drifted_s,
             "unsampled": list(self._unsampled),
             "cable_m": self.cable_m,
             "rigged": astuple(self.rigged),
@@ -205,7 +222,7 @@ class AnchorWatch:
         self.phase, self._clock_s = Phase(saved["phase"]), saved["clock_s"]
         self._plane = saved["plane"] and Plane(*saved["plane"])
         self._stay = Stay(unpacked(saved["stay"][0]), saved["stay"][1])
-        self._sampled_s = saved["sampled_s"]
+        self._sampled_s, self._drifted_s = saved["sampled_s"], saved["drifted_s"]
         self._unsampled = [BoatFix(*fix) for fix in saved["unsampled"]]
         self._place_m, self._acknowledged_m = np.array(saved["places_m"]).view(complex).tolist()
         if saved["rigged"][0] == self.rigged.cable_m:

@@ -15,6 +15,8 @@ const anchorPanel = {
   /** What the map was last fitted to. It stays as it was moved by hand until that changes. */
   fittedTo: "",
   isMoved: false,
+  /** The name of the watch that was asked for, where there are several. */
+  chosen: "",
 
   get units() {
     return UNIT_SYSTEMS[localStorage.units] ?? UNIT_SYSTEMS.nautical;
@@ -24,24 +26,32 @@ const anchorPanel = {
     return `${countText(Math.round(metres / this.units.metres))} ${this.units.length}`;
   },
 
-  show(watch, run) {
+  /** The one that was chosen, or else one whose alarm is open, or else the first. */
+  shownOf(watches, run) {
+    const isAlarmed = ({ rules }) => run.open.some(({ alert }) => rules.includes(alert));
+    return watches.find(({ name }) => name === this.chosen) ?? watches.find(isAlarmed) ?? watches[0];
+  },
+
+  show({ watches }, run) {
+    const watch = this.shownOf(watches, run);
     this.parts ??= this.create();
     const alarms = run.open.filter(({ severity }) => severity !== "info");
     const ringing = alarms.filter(({ acknowledged }) => !acknowledged);
-    bedside.follow(ringing.length > 0, watch.phase !== "weighed");
-    const [tone, title, text] = this.verdict(watch, run, alarms);
+    bedside.follow(ringing.length > 0, watches.some(({ phase }) => phase !== "weighed"));
+    const [tone, title, text] = this.verdict(watch, run);
     this.parts.verdict.className = `verdict ${tone}`;
     fill(this.parts.verdict, [element("h2", "", title), element("p", "", text)]);
     fill(this.parts.readings, this.readings(watch, run));
     fill(this.parts.answers, this.answers(ringing));
     fill(this.parts.orders, this.orders(watch));
     fill(this.parts.choices, this.choices());
+    fill(this.parts.tabs, this.tabs(watches, watch));
     fill(this.parts.note, [bedside.note]);
     this.showMap(watch, run);
   },
 
   create() {
-    const names = ["verdict", "readings", "chart", "answers", "orders", "choices", "note"];
+    const names = ["tabs", "verdict", "readings", "chart", "answers", "orders", "choices", "note"];
     const parts = Object.fromEntries(names.map((name) => [name, element("div", name)]));
     byId("panels").append(having(element("section", "", ...Object.values(parts)), { id: "anchor" }));
     byId("panels").after(document.querySelector("header"));
@@ -52,9 +62,9 @@ const anchorPanel = {
   },
 
   /** Its tone, title and text. All is well only if nothing else can be said. */
-  verdict(watch, { live: state }, alarms) {
+  verdict(watch, { live: state, open }) {
     const isOwn = ({ alert }) => watch.rules.includes(alert);
-    const [alarm] = [...alarms.filter(isOwn), ...alarms];
+    const [alarm] = [...open.filter(isOwn), ...open.filter(({ severity }) => severity !== "info")];
     const problem = capitalised(state.problems.join("; "));
     if (live.isLost) return ["critical", "No contact", "This page cannot tell how the boat lies."];
     if (alarm) {
@@ -117,6 +127,17 @@ const anchorPanel = {
     ];
   },
 
+  tabs(watches, shown) {
+    const tab = ({ name }) => {
+      const choose = () => {
+        this.chosen = name;
+        draw();
+      };
+      return having(button("", choose, name), { "aria-pressed": `${name === shown.name}` });
+    };
+    return watches.length > 1 ? watches.map(tab) : [];
+  },
+
   choices() {
     const isNight = document.documentElement.dataset.theme === "night";
     const toggle = (text, isOn, act) => having(button("", act, text), { "aria-pressed": `${isOn}` });
@@ -137,7 +158,7 @@ const anchorPanel = {
     ];
   },
 
-  showMap({ anchor, boat, input }, run) {
+  showMap({ name, anchor, boat, input }, run) {
     const track = run.series.has(`${input}.position`) && focus.series(`${input}.position`);
     const last = track ? track.time.at(-1) : 0;
     const at = boat && place(boat.lat, boat.lon);
@@ -155,14 +176,14 @@ const anchorPanel = {
         boat && dot(at, "estimate", 7),
       ].filter(Boolean),
     ).addTo(this.leaflet);
-    this.fit(anchor ?? (boat && { ...boat, radius: 60 }), at);
+    this.fit(anchor ?? (boat && { ...boat, radius: 60 }), at, `${name} ${Boolean(anchor)}`);
   },
 
   /** The whole reach, and the boat. A map that was moved by hand comes back if it loses her. */
-  fit(circle, at) {
+  fit(circle, at, what) {
     if (!circle) return;
     const bounds = boundsOf(circle).extend(at ?? []);
-    const subject = `${Math.round(circle.radius)} ${Boolean(focus.run.panels.anchor.anchor)}`;
+    const subject = `${Math.round(circle.radius)} ${what}`;
     const isLost = at && !this.leaflet.getBounds().contains(at);
     if (subject !== this.fittedTo || isLost) this.isMoved = false;
     if (this.isMoved) return;
@@ -172,5 +193,5 @@ const anchorPanel = {
   },
 };
 
-panels.anchor = (watch, run) => anchorPanel.show(watch, run);
+panels.anchor = (shown, run) => anchorPanel.show(shown, run);
 if (localStorage.night) document.documentElement.dataset.theme = "night";

@@ -85,6 +85,17 @@ def test_wild_fixes_after_an_outage_or_against_doppler_raise_no_alarm(outage_s):
     assert np.nanmax(keep_watch(rigged(), rows, step_s, let_go=0)[0]) < 0.95
 
 
+@pytest.mark.parametrize("out_m", [80, 150])
+def test_a_large_stray_that_doppler_denies_raises_no_alarm_unless_it_lasts(out_m):
+    second = np.arange(1500)
+    place_m = -46j * np.clip(second / 200, 0, 1)
+    doppler_mps = abs(np.gradient(place_m)) + np.random.default_rng(0).uniform(0, 0.1, 1500)
+    for last, fires in [(0, False), (1, True)]:
+        shape = np.interp(second, [1000, 1060, 1120], [0, 1, last])
+        rows = boat_fixes(place_m - 1j * out_m * shape, doppler_mps=doppler_mps)
+        assert (np.nanmax(keep_watch(rigged(), rows, let_go=0)[0][:1150]) > 0.95) == fires
+
+
 def test_a_compass_shows_at_once_where_the_bow_was():
     watch = rigged()
     watch.let_go(boat_fixes(np.zeros(1), heading_deg=90.0)[0])
