@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -18,7 +19,7 @@ distributed = pytest.importorskip("distributed")
 def test_it_compares_two_configs_and_goes_on_past_a_bad_log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fired = [e for e in replay_events(plan_of(tmp_path, TOUCHY), [WALK]) if e.state == "firing"]
-    brisk = sum(event.alert == "brisk" for event in fired)
+    counts = {name: str(n) for name, n in Counter(event.alert for event in fired).items()}
     write(tmp_path, "calm.yaml", TOUCHY.replace("1.38 m/s", "50 m/s"))
     write(tmp_path, "bad.nmea", "nothing of use")
     shutil.copy(WALK, "a.gz")
@@ -26,13 +27,10 @@ def test_it_compares_two_configs_and_goes_on_past_a_bad_log(tmp_path, monkeypatc
     result = cli("backtest", "config.yaml", *logs, "--compare", "calm.yaml", "--workers", 1)
     assert result.exit_code == 2
     assert "bad.nmea" in result.stderr
-    assert result.stdout.splitlines()[1].split() == [
-        "a.gz",
-        str(brisk),
-        "→",
-        "0",
-        str(len(fired) - brisk),
-    ]
+    heading, row = (line.split() for line in result.stdout.splitlines()[:2])
+    counts["brisk"] += " → 0"
+    assert " ".join(row) == " ".join(["a.gz", *(counts[name] for name in heading[1:])])
+    assert set(heading[1:]) == counts.keys()
     assert "events differ in 1 of 1 logs" in result.stdout
     first = next(event for event in fired if event.alert == "brisk").as_json()["time"]
     assert f"a.gz: first brisk firing at {first}, only with config.yaml" in result.stdout

@@ -176,7 +176,8 @@ def test_expressions_follow_the_usual_rules(expression, value):
 def test_mistakes_name_their_line_and_column(text, line, column, words):
     with pytest.raises(ProgramError) as caught:
         parse(text).wp("x")
-    error = pickle.loads(pickle.dumps(caught.value))
+    # Once Dask is imported, pickle takes the traceback too, and a hundred levels overflow it.
+    error = pickle.loads(pickle.dumps(caught.value.with_traceback(None)))
     assert str(error).startswith(f"line {line}, column {column}: ") and words in str(error)
 
 
