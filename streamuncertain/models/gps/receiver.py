@@ -34,6 +34,7 @@ RECEIVER = np.dtype(
         ("speeds", speed.SPEEDS),
         ("fixes", float),
         ("age_s", float),  # Since the first of them.
+        ("was_unchecked", float),
         ("waited_s", float),  # Since the last fix,
         ("lat", float),  # which was here.
         ("lon", float),
@@ -44,7 +45,7 @@ RECEIVER = np.dtype(
 _FRESH = np.zeros(1, RECEIVER)
 
 # The radii of a receiver's first fixes, while it has too few satellites to leave out a faulty one.
-UNCHECKED_R50_M, UNCHECKED_R95_M, SETTLING_S = 100.0, 1000.0, 10.0
+UNCHECKED_R50_M, UNCHECKED_R95_M, SETTLING_S = 120.0, 1000.0, 10.0
 ANY_SPEED_MPS = 30.0
 LEAST_WHITE = 0.07  # As a share of the fix's σ.
 
@@ -131,6 +132,7 @@ def _take(w: Any, state: Any, fix: Fix, moved_m: complex, assumed_m: float) -> N
     sigma_m = r50_m / formulas.GAUSSIAN_R50
     white_m = min(max(estimate.features.white_m, LEAST_WHITE * sigma_m), 0.95 * sigma_m)
     _filter(state, fix, step_s, moved_m, math.sqrt(sigma_m**2 - white_m**2), white_m)
+    state.was_unchecked = is_unchecked
     velocity, variance = motion.combine(state.motion, motion.VELOCITY)
     heeded = correction.heed(state.correction, step_s, velocity, state.fixes)
     correction.apply(state.correction, state.motion, estimate, heeded, sigma_m)
@@ -172,7 +174,8 @@ def _filter(
     state: Any, fix: Fix, step_s: float, moved_m: complex, bias_m: float, white_m: float
 ) -> None:
     verdict, velocity, sigma_mps = jumps.SET_OFF, 0j, ANY_SPEED_MPS
-    if step_s > 0:
+    # The way from an unchecked fix says nothing, and a sound fix is not to be doubted for it.
+    if step_s > 0 and not state.was_unchecked:
         reported_mps = fix.speed_mps if fix.speed_mps > 0 else 0.0
         speed_mps = max(reported_mps, state.speeds.filtered_mps)
         creep_mps = min(state.estimate.features.way_mps, SLOW_MPS)

@@ -400,6 +400,7 @@ def test_several_wild_first_fixes_from_five_satellites_are_all_vague(rng):
     place_m = fixes.drifting_error(rng, 60) + 700 * first
     _, values = fixes.estimate(np.arange(60.0), place_m, satellites=9 - 4 * first)
     assert values["position"].r95_m[first].min() > 700
+    assert fixes.miss_m(values["position"], 0 * place_m)[~first].max() < 6
 
 
 def test_a_sparse_position_that_has_frozen_under_way_grows_vague():
