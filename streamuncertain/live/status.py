@@ -74,6 +74,8 @@ def _rule(rule: Rule, plan: Plan, present: Present, alerts: Sequence[OpenAlert])
         return _Line("alert", name, "disarmed")
     pending = [key for key in present.pending() if key.rule == name]
     firing, unknown = (_open(alerts, name, kind) for kind in (AlertKind.RULE, AlertKind.UNKNOWN))
+    if (hours := rule.settings.during) and not (firing or unknown or hours.covers(time.time())):
+        return _Line("alert", name, "waiting", "it is outside its hours")
     for state, subjects in (
         ("firing", [(each.event.key, _answered(each)) for each in firing]),
         ("pending", [(key, "") for key in pending]),

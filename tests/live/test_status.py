@@ -1,6 +1,7 @@
 """`status`, of a live run on a pseudo-terminal."""
 
 import json
+from datetime import UTC, datetime
 from itertools import count
 
 import trio
@@ -8,6 +9,20 @@ import trio
 import streamuncertain as su
 from tests.devices import Device
 from tests.nmea_text import gga, rmc
+
+
+async def test_a_rule_outside_its_hours_is_waiting(tmp_path):
+    hour = datetime.now(UTC).hour
+    alert = {
+        "when": "gps.speed < 99 kn",
+        "during": f"{(hour + 3) % 24:02}:00-{(hour + 4) % 24:02}:00",
+    }
+    with Device(tmp_path / "gps") as gps:
+        sources = {"gps": {"driver": "nmea", "port": gps.name}}
+        async with su.watch(
+            {"time_zone": "UTC", "sources": sources, "alerts": {"a": alert}}
+        ) as run:
+            assert "outside its hours" in await run.command("status")
 
 
 async def test_status_has_each_state_and_the_present_value(tmp_path):
