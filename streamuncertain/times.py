@@ -7,6 +7,9 @@ import numpy as np
 
 from streamuncertain.core.arrays import Floats
 
+FIRST_DATE_S = 3652 * 86_400.0
+"""1980, when GPS began. An earlier time counts from a switch-on, or an undated log's start."""
+
 
 def iso_times(time_s: Floats) -> list[str]:
     """Seconds since 1970 as text; a whole second is written without a fraction."""

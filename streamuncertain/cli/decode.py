@@ -20,11 +20,9 @@ from streamuncertain.files import open_bytes
 from streamuncertain.live.recording import read_packets, recorded_sources, recording_files
 from streamuncertain.pipeline.driver import FIX_COLUMNS, Driver, Log, Readings
 from streamuncertain.settings import find_plugin
-from streamuncertain.times import iso_times
+from streamuncertain.times import FIRST_DATE_S, iso_times
 
 _DECIMALS = {"lat": 9, "lon": 9}
-_FIRST_DATE_S = 3652 * 86_400
-"""1980, when GPS began. An earlier time counts from the start of a log that has no date."""
 
 
 @click.command()
@@ -121,7 +119,7 @@ def _write_fixes(readings: Readings, output_format: str) -> int:
 
 def _times(time_s: Floats) -> list[str]:
     texts = iso_times(time_s)
-    for row in np.flatnonzero(time_s < _FIRST_DATE_S).tolist():
+    for row in np.flatnonzero(time_s < FIRST_DATE_S).tolist():
         clock = texts[row][11:-1]
         texts[row] = clock if "." in clock else f"{clock}.000"
     return texts

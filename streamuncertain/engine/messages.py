@@ -7,6 +7,7 @@ record from before that, so timers may safely run up to it.
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from streamuncertain.alerts.event import Event, Stamped
 from streamuncertain.alerts.rows import Assessment
@@ -57,7 +58,7 @@ class Start:
     is_restart: bool = True
     """False if it goes on from the middle of a run, as a later file of a recording does."""
 
-    @property
+    @cached_property
     def clock(self) -> Mapping[str, float]:
         """The earlier run's last `watermark_s`, its `offset_s`, and whether it `has_stopped`."""
         return next((each.state or {} for each in self.saved if each.part == "clock"), {})

@@ -1,6 +1,5 @@
 """`su.watch`: a live run inside your own trio program."""
 
-import logging
 import tempfile
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
@@ -17,7 +16,7 @@ from streamuncertain.config.load import Config, load_config
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.arrays import Ints
 from streamuncertain.delivery.store import default_state_path
-from streamuncertain.engine.commands import Command, parse_command
+from streamuncertain.engine.commands import Command, Reply, parse_command
 from streamuncertain.engine.messages import Judgement
 from streamuncertain.errors import InputError
 from streamuncertain.live.run import LiveRun, open_live_run
@@ -25,8 +24,6 @@ from streamuncertain.pipeline.batch import Batch
 
 MOST_UNREAD_EVENTS = 10_000
 _STOPPING_S = 60.0
-
-log = logging.getLogger("streamuncertain")
 
 
 class Watching:
@@ -73,15 +70,11 @@ class Watching:
     async def command(self, name: str, /, **options: object) -> str:
         """As on the command line: `await run.command("mark")`. A refusal is an `InputError`."""
         command: Command = parse_command({"command": name, **options})
-        if not (reply := await self._run.ask(command)).ok:
-            raise InputError(reply.text)
-        return reply.text
+        return _accepted(await self._run.ask(command))
 
     async def reload(self, config: Config | None = None) -> str:
         """Take a changed config: a path, a dict, or the same file. A refusal is an `InputError`."""
-        if not (reply := await self._run.reloader.ask(config)).ok:
-            raise InputError(reply.text)
-        return reply.text
+        return _accepted(await self._run.reloader.ask(config))
 
     async def keep_watch(self, scope: trio.CancelScope) -> None:
         """Run the pipeline to its end, which is also that of `events`."""
@@ -110,6 +103,12 @@ class Watching:
         is_news = np.isin(records.identity, [i for each in news if each for i in each.identity])
         is_asked = [device in (None, records.devices[each]) for each in records.device.tolist()]
         return np.flatnonzero(is_news & is_asked)
+
+
+def _accepted(reply: Reply) -> str:
+    if not reply.ok:
+        raise InputError(reply.text)
+    return reply.text
 
 
 def _load(config: Config) -> Plan:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.core.compiled import compiled
+from streamuncertain.times import FIRST_DATE_S
 
 PRESENT, REPEAT, HISTORY = range(3)
 """A record is newer than its device's newest, or restates that one, or is older."""
@@ -20,8 +21,6 @@ LEAP_S = 60.0
 JITTER_S = 2.0
 """How far a sound clock and the arrivals may disagree: many devices state only whole seconds."""
 LONGEST_BACKLOG_S = 30 * 86_400.0
-FIRST_REAL_DATE_S = 3652 * 86_400.0
-"""1980. An earlier time counts from when the device was switched on."""
 _PROOF_OF_PACE_S = 10.0
 _PACED_SPAN_S = 2.5
 _SAME_ARRIVAL_S = 0.25
@@ -157,7 +156,7 @@ def place_record(
     expected_s = device.time_s + (elapsed_s - before_s) + unwatched_s
     is_wrong = device.shift_s != 0 and abs(expected_s - wall_s) + LEAP_S < abs(stated_s - wall_s)
     device.time_s = stated_s
-    if not is_ordered and (is_wrong or stated_s < FIRST_REAL_DATE_S):
+    if not is_ordered and (is_wrong or stated_s < FIRST_DATE_S):
         device.time_s = expected_s if is_wrong else wall_s
 
     if device.paced_s >= _PACED_SPAN_S and not elapsed_s - clock_s <= device.lead_s:

@@ -125,8 +125,8 @@ def _fit(clock_s: Floats, is_stray: Bools, usual_s: float) -> Bools:
 
 def _set_back_s(time_s: Floats, covered_s: float) -> Floats:
     """By how much the clock had been set back at each row."""
-    starts = np.flatnonzero(np.diff(time_s, prepend=np.inf) < 0)
-    run = np.cumsum(np.diff(time_s, prepend=np.inf) < 0) - 1
+    steps_back = np.diff(time_s, prepend=np.inf) < 0
+    starts, run = np.flatnonzero(steps_back), np.cumsum(steps_back) - 1
     # Sorted, a run that fills a hole stays in one piece, and one that repeats is interleaved.
     sorted_runs = run[np.argsort(time_s, kind="stable")]
     follows_earlier = sorted_runs[1:][np.diff(sorted_runs) > 0]

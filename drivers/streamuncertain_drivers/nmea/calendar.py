@@ -2,10 +2,8 @@
 
 import math
 
+from streamuncertain.times import FIRST_DATE_S
 from streamuncertain_drivers.nmea.fields import DAY_S
-
-FIRST_DATE_S = 3652 * DAY_S
-"""1980, when GPS began. An earlier time counts days from the start of a log that has no date."""
 
 _ROLLOVER_S = 1024 * 7 * DAY_S
 """Old firmware counts weeks in ten bits, so reports a date that is this much too early."""

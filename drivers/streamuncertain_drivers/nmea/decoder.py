@@ -6,9 +6,10 @@ from collections.abc import Collection
 import numpy as np
 
 from streamuncertain.pipeline.driver import Decoder, Readings
+from streamuncertain.times import FIRST_DATE_S
 from streamuncertain_drivers.nmea import burst, instruments
 from streamuncertain_drivers.nmea.burst import NO_FIX, POSITION, TIMED, UNTIMED, Burst, Rhythm
-from streamuncertain_drivers.nmea.calendar import FIRST_DATE_S, Calendar, nearest
+from streamuncertain_drivers.nmea.calendar import Calendar, nearest
 from streamuncertain_drivers.nmea.fields import DAMAGE, DAY_S, midnight_s, time_of_day_s
 from streamuncertain_drivers.nmea.frames import Framer
 from streamuncertain_drivers.nmea.talkers import Talkers
