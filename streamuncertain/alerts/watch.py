@@ -74,7 +74,7 @@ class Watch:
             if not len(wanted):
                 break
             test(wanted)
-            allowance *= 4
+            allowance *= 2
         latest = np.empty(len(subjects), np.int64)
         latest[alert] = rows
         is_timed = after["due_s"] < np.inf

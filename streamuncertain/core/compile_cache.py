@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 
 def open_cache(function: Callable[..., Any]) -> Any:
@@ -46,7 +47,9 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # numba would first import all that its compiler needs: a quarter of a short command.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # Unpickling a damaged file raises all kinds.
             with suppress(OSError):
                 self.flush()

@@ -10,9 +10,25 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import types
-from numba.core import codegen, compiler, registry
+from numba.core import codegen, compiler, registry, typed_passes, untyped_passes
 
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_NEEDLESS_PASSES = {
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.RewriteSemanticConstants,
+    untyped_passes.DeadBranchPrune,
+    untyped_passes.RewriteDynamicRaises,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    typed_passes.InlineOverloads,
+    typed_passes.NopythonRewrites,
+    typed_passes.DumpParforDiagnostics,
+}
+"""For closures, literals and array expressions, which a loop that makes no array does not have."""
 
 
 def entry(function: Callable[..., Any], allocates: bool) -> Any:
@@ -48,7 +64,15 @@ class _HelperCode(_EntryCode):
         self._finalized = True
 
 
-class _EntryCompiler(compiler.Compiler):  # type: ignore[misc]
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        [pipeline] = super().define_pipelines()
+        if not self.state.flags.nrt:
+            pipeline.passes = [each for each in pipeline.passes if each[0] not in _NEEDLESS_PASSES]
+        return [pipeline]
+
+
+class _EntryCompiler(_Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _EntryCode(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
@@ -61,7 +85,7 @@ class _EntryCompiler(compiler.Compiler):  # type: ignore[misc]
                 gc.enable()
 
 
-class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+class _HelperCompiler(_Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _HelperCode(self.state.targetctx.codegen(), function.__qualname__)
         self.state.flags.no_compile = True

@@ -187,12 +187,14 @@ def nearest(root: Node, most: int) -> Iterator[Node]:
                 found.append(argument)
 
 
-def select_rows(root: Node, index: Any) -> Any:
+def select_rows(root: Node, index: Any, copies: dict[Any, Any] | None = None) -> Any:
     """Some rows of a value, or one.
 
     As a rule this copies the graph for those rows alone, which lets the others go undrawn. A graph
     that reads across rows cannot be cut so, and one that already holds copies would keep doubling:
     there a node picks the rows from the whole value's draws.
+
+    Values that are cut by one index may share `copies`, so that their common nodes are drawn once.
     """
     assert root.rows is not None
     is_array = isinstance(index, np.ndarray) and index.dtype.kind == "i"
@@ -201,7 +203,7 @@ def select_rows(root: Node, index: Any) -> Any:
     if is_array or not any(type(node._function) is AcrossRows for node in nearest(root, 8)):
         nodes, tables = flatten(root)
         if ALL_ROWS not in tables and not (2 * len(indices) > root.rows and _holds_copies(nodes)):
-            return _copy_rows(nodes, tables, indices, rows)
+            return _copy_rows(nodes, tables, indices, rows, {} if copies is None else copies)
     pick = AcrossRows(itemgetter(index if type(index) is slice else indices.copy()), [root])
     return root._of(pick, (root, ALL_ROWS), rows, "some rows")
 
@@ -215,17 +217,18 @@ def _holds_copies(nodes: list[Node]) -> bool:
     return any(count >= (64 if type(origin) is int else 2) for origin, count in copies.items())
 
 
-def _copy_rows(nodes: list[Node], tables: list[PerRow], indices: Ints, rows: int | None) -> Any:
+def _copy_rows(
+    nodes: list[Node], tables: list[PerRow], indices: Ints, rows: int | None, copies: dict[Any, Any]
+) -> Any:
     """What all rows share stays the very same node."""
-    selected: dict[Any, Any] = {}
     for table in tables:
-        if table.rows is not None:
-            selected[table] = PerRow(table.array.take(indices, axis=0))
-            selected[table].rows = rows
+        if table.rows is not None and table not in copies:
+            copies[table] = PerRow(table.array.take(indices, axis=0))
+            copies[table].rows = rows
     for node in nodes:
-        if node.rows is not None:
-            selected[node] = _copy(node, selected, rows)
-    return selected[nodes[-1]]
+        if node.rows is not None and node not in copies:
+            copies[node] = _copy(node, copies, rows)
+    return copies[nodes[-1]]
 
 
 def substitute(root: Node, changes: Mapping[Node, Callable[[Any], Node]]) -> Any:

@@ -167,6 +167,8 @@ class Sprt:
         while True:
             start = span.start = span.start + span.count
             stop = sooner if start < sooner else later if start < later else start + start // 3
+            if start and stop > 4 * start and len(rows) > 1:  # Many are decided on the way there.
+                stop = 4 * start
             worthwhile = (_PASS_CELLS + 2 * start) // len(rows)
             # Not min() and max(), whose calls show in the time of one decision.
             count = stop - start if stop - start > worthwhile else worthwhile

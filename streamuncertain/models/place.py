@@ -2,17 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pyproj import Geod
 
 from streamuncertain.core import Uncertain, normal
 from streamuncertain.errors import InputError
 
-_WGS84 = Geod(ellps="WGS84")
 _NEGLIGIBLE_TURN = 1e-3  # In radians. It would move an error of 10 m by 1 cm.
+
+
+@cache
+def _wgs84() -> Any:
+    from pyproj import Geod  # It takes a while to import, and few pipelines need it.
+
+    return Geod(ellps="WGS84")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +52,7 @@ class Place:
             cause = f"the other end is {type(other).__name__}, not a position."
             raise InputError(cause, "For an exact place, write su.position(lat, lon, accuracy=0).")
         ends: Any = np.broadcast_arrays(self.lon, self.lat, other.lon, other.lat)
-        out_deg, back_deg, distance_m = _WGS84.inv(*ends)
+        out_deg, back_deg, distance_m = _wgs84().inv(*ends)
         out = np.radians(out_deg)
         east_m, north_m = other.east_m, other.north_m
         # The meridians converge. Unturned, the two axes stay independent, so that a distance has

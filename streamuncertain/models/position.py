@@ -8,6 +8,7 @@ import numpy as np
 
 from streamuncertain.core import Key, Uncertain, apply, certain, gamma, normal, where
 from streamuncertain.core.arrays import Bools, Floats, Ints
+from streamuncertain.core.graph import select_rows
 from streamuncertain.models.earth import Ball, Ground, lon_lat
 from streamuncertain.models.round_error import RoundError
 
@@ -21,7 +22,12 @@ class _Rows:
     """A value whose fields all have one entry for each row."""
 
     def __getitem__(self, rows: Ints) -> Self:
-        return type(self)(*(None if part is None else part[rows] for part in self._parts()))
+        copies: dict[Any, Any] = {}  # East and north share their scale, which is costly to draw.
+
+        def select(part: Any) -> Any:
+            return select_rows(part, rows, copies) if isinstance(part, Uncertain) else part[rows]
+
+        return type(self)(*(None if part is None else select(part) for part in self._parts()))
 
     def where(self, use: Bools, other: Self) -> Self:
         """These rows where `use` holds, and the other's elsewhere."""

@@ -11,7 +11,7 @@ from streamuncertain.errors import InputError
 from streamuncertain.files import blaming
 from streamuncertain.pipeline.driver import Decoder, Log, Readings
 
-BATCH_RECORDS = 4096
+BATCH_RECORDS = 8000
 MOST_BARREN_MB, MOST_BARREN_LINES = 64, 1_000_000
 """A file with no record in so long a stretch is no log, and may be endless."""
 

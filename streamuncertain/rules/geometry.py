@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from streamuncertain import units
 from streamuncertain.core import Uncertain
+from streamuncertain.models.place import Place
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.values import Condition, Number
 from streamuncertain.rules.terms import Batches, Term, Vicinity
@@ -14,7 +15,6 @@ _METRES, _DEGREES = Number(units.si_unit(units.LENGTH)), Number(units.si_unit(un
 
 def between(text: str, start: Term, end: Term, is_bearing: bool) -> Term:
     """The distance or bearing from one position to another."""
-    from streamuncertain.models.place import Place  # It imports pyproj, which takes a while.
 
     def evaluate(batches: Batches) -> Uncertain:
         positions = (each.evaluate(batches) for each in (start, end))

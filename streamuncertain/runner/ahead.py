@@ -50,7 +50,7 @@ class LogsAhead:
 
 @contextmanager
 def read_ahead(logs: Logs) -> Iterator[Logs | LogsAhead]:
-    if logs.total_bytes < WORTHWHILE_BYTES:
+    if logs.total_bytes < WORTHWHILE_BYTES or logs.are_read_whole:
         yield logs
         return
     ours, theirs = multiprocessing.Pipe(duplex=False)

@@ -19,7 +19,7 @@ from streamuncertain.times import iso_time
 
 LOOK_AHEAD_ROWS = 20_000
 """How far ahead a log of one device is read, in case something later belongs earlier."""
-_ROWS_AT_A_TIME = 4096
+_ROWS_AT_A_TIME = 8000
 _MOST_BYTES_UNSPOOLED = 32 << 20
 
 log = logging.getLogger("streamuncertain")

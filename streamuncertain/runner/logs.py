@@ -47,6 +47,10 @@ class Logs:
         self._check_sources()
         self.files = self._recording or [path for _, path in self._plain]
         self.total_bytes = sum(file.stat().st_size for file in self.files)
+        self.are_read_whole = not self._recording and all(
+            self._sources[source].many_devices for source, _ in self._plain
+        )
+        """Whether no record is given until all are read, since they may be in any order."""
         self._finished_bytes = 0
         self._open: list[BinaryIO] = []
 

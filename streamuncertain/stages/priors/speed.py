@@ -12,6 +12,7 @@ from streamuncertain.pipeline.values import Kinds, Number
 from streamuncertain.settings import SettingError, Speed
 
 _FADE = 0.25  # The σ of the fall beyond the usual top speed, as a share of it.
+_FADED = 10.0  # Nothing is left of it at so many σ, and exp is slow where it underflows.
 _EXCEPTIONS = 0.01  # How likely any faster speed remains, beside a usual one.
 
 
@@ -33,8 +34,8 @@ class _SpeedPrior(Prior):
         return {"speed": (0.0, self.up_to * (1 + 1.5 * _FADE))}
 
     def _log_density(self, speed_mps: Floats) -> Floats:
-        excess = np.maximum(speed_mps / self.up_to - 1, 0) / _FADE
-        return np.log(np.exp(-excess * excess / 2) + _EXCEPTIONS)
+        excess = np.clip((speed_mps - self.up_to) * (1 / (self.up_to * _FADE)), 0, _FADED)
+        return np.log(np.exp(excess * excess * -0.5) + _EXCEPTIONS)
 
 
 class WalkingSpeed(_SpeedPrior):
