@@ -20,6 +20,7 @@ from streamuncertain.pipeline.values import STUCK
 from streamuncertain.times import spoken_duration
 
 _BEGINNINGS = (Transition.FIRED, Transition.BECAME_UNKNOWN)
+_VERDICTS = (Transition.FIRED, Transition.RESOLVED)
 _DOUBTS = (Transition.BECAME_UNKNOWN, Transition.BECAME_KNOWN)
 _AS_LAST_SEEN = {
     Transition.FIRED: "its condition holds",
@@ -119,8 +120,8 @@ class Announcer:
         if math.isnan(chance):
             return f"{key.heading}: {_why_unknown(rule, key, rows, row, measured.text)}"
         alert = rule.settings
-        templates = {Transition.FIRED: alert.message, Transition.RESOLVED: alert.resolved_message}
-        if (template := templates.get(Transition(change.transition))) is not None:
+        template = alert.message if change.transition in _BEGINNINGS else alert.resolved_message
+        if template is not None and change.transition in _VERDICTS:
             place = np.array([change.alert % self._family.width]) if self._family.each else None
             one = self._family.inputs(rows.inputs, np.array([row]), place)
             return rule.wording.fill(template, one, key, measured.text, chance, change.time_s)

@@ -45,7 +45,7 @@ class Tally:
             self._records[name] = self._records.get(name, 0) + news.count
             self._unused[name] = news.unused
         events = judgement.outcome.events
-        self._fired += sum(each.state == "firing" and not each.key.is_notice for each in events)
+        self._fired += sum(each.state == "firing" and not each.is_notice for each in events)
 
     def report(self, rejected: Mapping[str, Counter[str]]) -> None:
         for name, count in self._records.items():

@@ -102,7 +102,7 @@ def main() -> None:
     # Our matrices are tiny, and starting a pool of BLAS threads slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Walking all that was imported, for garbage, would take a sixth of a short command's time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 25)
     atexit.register(gc.freeze)
     diagnostics = logging.getLogger("streamuncertain")
     diagnostics.handlers = [logging.StreamHandler(sys.stderr)]

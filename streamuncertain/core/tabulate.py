@@ -170,7 +170,7 @@ def _refine(density: Density, offsets: Floats, rows: Ints) -> Iterator[tuple[Int
                 yield part, tables
                 continue
             yield part[~rough], [table[:, ~rough] for table in tables]
-            more = _split(density, own[:, rough], misfit[:, rough], part[rough])
+            more = _split(density, own[:, rough], misfit, part[rough])
             unfinished.append((part[rough], more))
         if not unfinished:
             return
@@ -180,7 +180,7 @@ def _refine(density: Density, offsets: Floats, rows: Ints) -> Iterator[tuple[Int
 def _fit(
     density: Density, knots: Floats, rows: Ints, is_first: bool
 ) -> tuple[list[Floats], Floats, Any]:
-    """The tables, the log of each segment's misfit, and which rows need more knots."""
+    """The tables; the log of each segment's misfit, in the rows that need more knots; and which."""
     logs = _log_at(density, np.concatenate([knots, (knots[1:] + knots[:-1]) / 2]), rows)
     peak = logs.max(axis=0)
     logs -= peak
@@ -192,17 +192,18 @@ def _fit(
     # The middle's bend corrects each mass, as in Simpson's rule.
     mass = _exp(top + bend * (2 / 3)) * widths * (-fall / drop)
     bend = abs(bend)
-    # In logs, so that segments too low to have any mass yet still rank by their height.
-    misfit = np.log(widths * bend * (4 * bend * bend + 0.15) + 1e-300) + np.maximum(top, middle)
+    error, top = widths * bend * (4 * bend * bend + 0.15), np.maximum(top, middle)
 
     point, lost = knots[0] == knots[-1], (peak == _LOG_ZERO) & (knots[0] < knots[-1])
     mass[:, point] = 1
     cumulative = mass.cumsum(axis=0)
     total = cumulative[-1].copy()
-    rough = _exp(misfit).cumsum(axis=0)[-1] > _TOLERANCE * total
+    rough = (error * _exp(top)).sum(axis=0) > _TOLERANCE * total
     if is_first:
         rough |= lost
-    misfit[:, lost] = np.nan
+    # In logs, so that segments too low to have any mass yet still rank by their height.
+    misfit = np.log(error[:, rough] + 1e-300) + top[:, rough]
+    misfit[:, lost[rough]] = np.nan
     cumulative /= total
     anchors = np.where(rise > 0, knots[1:], knots[:-1])
     anchors[:, lost] = np.nan

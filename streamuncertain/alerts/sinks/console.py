@@ -60,6 +60,8 @@ def line(event: Event, output_format: str, zone: tzinfo | None = None) -> str:
 
 def printable(text: str) -> str:
     """Escaped as in JSON, so that a line of JSON keeps its meaning."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(
         lambda found: json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f"), text
     )
