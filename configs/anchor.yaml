@@ -4,8 +4,8 @@
 #
 # Left alone, it finds the anchor from the swing. From the page, or from a second terminal:
 #
-#   streamuncertain mark anchor.yaml      as you let go, for an earlier alarm
-#   streamuncertain disarm anchor.yaml    as you weigh
+#   streamuncertain mark anchor.yaml                as you let go, for an earlier alarm
+#   streamuncertain disarm anchor.yaml anchorage    as you weigh
 
 # time_zone: Europe/London      # for the times in messages; by default, UTC
 

@@ -9,7 +9,7 @@ sources:
     token: ${PHONES_TOKEN}      # export PHONES_TOKEN=$(openssl rand -hex 16)
     stale_after: 12 h           # a phone that lies still says little
     parameters: {top_speed: 130 km/h}
-    devices:                    # as each app calls its phone
+    devices:                    # as each app calls its phone; OwnTracks sends user/device
       anna:
       ben: {top_speed: 100 km/h}
 

@@ -5,7 +5,7 @@ time_zone: Europe/London        # yours: the quiet hours go by it
 sources:
   freezer:
     driver: mqtt
-    broker: &broker mqtt://localhost:1883   # add `username` and `password` wherever it is used
+    broker: &broker mqtt://localhost:1883   # for a login, add `username` and `password` by each `broker`
     topic: zigbee2mqtt/freezer
     stale_after: 2 h            # it speaks on a change, and otherwise about once an hour
     fields:
@@ -25,12 +25,15 @@ alerts:
     for: 2 min
     severity: critical
     repeat: 10 min
+    message: "The freezer door has been left open"
+    resolved_message: "The freezer door is closed"
   thaw_soon:
     when: ahead(freezer.temperature, 1 h) > -12 degC and door.state == "closed"
     probability: 0.7            # a forecast is seldom surer than this in good time
     clear_probability: 0.3
     for: 10 min
-    unknown_after: 1 h
+    unknown_after: 1 h          # stay quiet this long about a forecast that is too close to call
+    message: "The freezer is warming: it is at {freezer.temperature}, and may thaw within an hour"
   thawing:
     when: freezer.temperature > -12 degC
     for: 15 min

@@ -33,9 +33,12 @@ def local_time(time_s: float, zone: tzinfo | None) -> str:
 
 
 def spoken_duration(span_s: float) -> str:
-    """A duration as a person would say it: 45 s, 12 min, 3.5 h."""
+    """A duration as a person would say it: 45 s, 12 min, 3 h 30 min."""
     if span_s < 120:
         return f"{span_s:.3g} s"
     if span_s < 7200:
         return f"{span_s / 60:.0f} min"
-    return f"{span_s / 3600:.3g} h" if span_s < 172_800 else f"{span_s / 86400:,.0f} days"
+    if span_s < 172_800:
+        hours, minutes = divmod(round(span_s / 60), 60)
+        return f"{hours} h" + f" {minutes} min" * bool(minutes)
+    return f"{span_s / 86400:,.0f} days"

@@ -125,7 +125,11 @@ class Wording:
         return [self.describe(row).text for row in self.show(batches)]
 
     def verdict(self, measured: str, probability: float) -> str:
-        return f"{measured}, {percentage(probability)} {self._condition.claim}"
+        """What was measured, and how probable that makes the condition."""
+        if measured and "±" not in measured and not 0.01 <= probability <= 0.99:
+            return measured  # An exact value, such as a door's state, speaks for itself.
+        claim = self._condition.claim
+        return f"{measured}, {percentage(probability)} likely" + f" to be {claim}" * bool(claim)
 
     def fill(
         self,

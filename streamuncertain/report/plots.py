@@ -18,6 +18,7 @@ from streamuncertain.pipeline.join import Stream
 from streamuncertain.pipeline.values import Place
 from streamuncertain.report import subjects
 from streamuncertain.report.fleet import Fleet
+from streamuncertain.report.hours import spoken_hours
 from streamuncertain.report.subjects import Subject
 from streamuncertain.report.thinning import AT_EVENT, AT_PLAIN_ALARM, VALUES, Allowance, Moments
 from streamuncertain.report.traces import (
@@ -29,8 +30,8 @@ from streamuncertain.report.traces import (
     SubjectTrace,
     Trace,
 )
-from streamuncertain.report.words import spoken_condition, spoken_hours
 from streamuncertain.rules.terms import Batches
+from streamuncertain.rules.words import spoken_condition
 from streamuncertain.runner.facts import Facts
 from streamuncertain.stages.anchor import Anchor
 

@@ -9,10 +9,10 @@ from streamuncertain.alerts.rule import Rule
 from streamuncertain.config.plan import Plan
 from streamuncertain.models.zones import Circle
 from streamuncertain.pipeline.values import Kind, Number, shown
-from streamuncertain.report.words import spoken, spoken_distance, spoken_name
 from streamuncertain.rules.compiler import Measure, compile_expression, variables_in
 from streamuncertain.rules.syntax import COMPARISONS, Node
 from streamuncertain.rules.terms import Batches
+from streamuncertain.rules.words import spoken, spoken_distance, spoken_name
 from streamuncertain.stages.anchor import Anchor
 
 

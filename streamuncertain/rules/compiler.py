@@ -19,6 +19,7 @@ from streamuncertain.rules.arithmetic import ARITHMETIC, common_unit
 from streamuncertain.rules.given import conditioned
 from streamuncertain.rules.syntax import COMPARISONS, Node, parse
 from streamuncertain.rules.terms import Batches, Term, Vicinity, combine, lift
+from streamuncertain.rules.words import spoken, statement
 
 _CELSIUS = units.si_unit(units.TEMPERATURE)
 _LOGIC: dict[str, Callable[..., Floats]] = {
@@ -61,7 +62,7 @@ class Expression:
     zones: Sequence[str]
     measures: Sequence[Measure]
     claim: str
-    """What its probability is of, in a word or two: "outside", "over 7 mph" or "likely"."""
+    """What its probability is of, in a word or two: "outside" or "over 7 mph". It may be blank."""
     optional: Sequence[Term]
     """The variables in it that may normally have no value, such as a speed limit."""
     evidence: Sequence[Term]
@@ -116,8 +117,8 @@ def compile_expression(text: str, scope: Scope) -> Expression:
         term,
         streams_in(text),
         list(dict.fromkeys(compiler.zones)),
-        list({measure.wording: measure for measure in compiler.measures}.values()),
-        compiler.claim if is_simple else "likely",
+        list({(each.wording, each.name): each for each in compiler.measures}.values()),
+        compiler.claim if is_simple else "",
         compiler.optional,
         compiler.evidence,
         vicinities,
@@ -135,7 +136,7 @@ class _Compiler:
         self.measures: list[Measure] = []
         self.optional: list[Term] = []
         self.evidence: list[Term] = []
-        self.claim = "likely"
+        self.claim = ""
 
     def term(self, node: Node, scale: units.Unit) -> Term:
         if node.quantity:
@@ -181,7 +182,8 @@ class _Compiler:
                 term, text=f"raw({name})", evaluate=partial(_reading, stream, variable, kind)
             )
         if isinstance(kind, Condition) and not kind.grounds:
-            self.measures.append(Measure(term, f"{name} {{}}", name=name))
+            wording = f"the chance of {statement(node, self._scope.zones)}"
+            self.measures.append(Measure(term, wording, name=name))
         for ground, wording in kind.grounds if isinstance(kind, Condition) else ():
             number = self._variable(parse(f"{stream}.{ground}"), scale)
             self.measures.append(Measure(number, wording, number.unit, number.text))
@@ -223,14 +225,14 @@ class _Compiler:
         unit = next((u for u in (*written, *chosen) if u.dimension == unit.dimension), unit)
         if unit.dimension == units.TEMPERATURE:
             unit = scale
+        zones = self._scope.zones
         for side, operand in ((left, first), (right, second)):
             if side.constant is None:
-                between = " " if operand.form == "name" else " = "
-                self.measures.append(Measure(side, f"{side.text}{between}{{}}", unit, side.text))
+                self.measures.append(Measure(side, statement(operand, zones), unit, side.text))
         relation = _RELATIONS[node.word]
         if left.constant is None:
             word = {"==": "equal to", "!=": "other than"}.get(node.word, relation.__name__)
-            self.claim = f"{word.replace('_', ' ')} {right.text}"
+            self.claim = f"{word.replace('_', ' ')} {spoken(second, zones)}"
         term = combine(node.text, Condition(), relation, left, right)
         return replace(term, vicinities=geometry.vicinities_of_comparison(node.word, left, right))
 
@@ -243,7 +245,9 @@ class _Compiler:
             raise InputError(
                 f"{subject.text} is never {label.text}.", did_you_mean(label.word, labels)
             )
-        self.measures.append(Measure(category, f"{subject.text} {{}}", name=subject.text))
+        wording = statement(subject, self._scope.zones)
+        self.measures.append(Measure(category, wording, name=subject.text))
+        self.claim = label.word if node.word == "==" else f"other than {label.word or 'none'}"
         found: list[Any] = [None, -2]
 
         def evaluate(batches: Batches) -> Uncertain | float:

@@ -167,7 +167,7 @@ def test_messages_say_what_was_measured_in_the_rules_units(tmp_path):
         """,
     )
     plain, worded = replay_events(plan, [sensor_log(tmp_path, "probe", [(0, 10)])])
-    assert plain.message == "plain: probe.t 50 °F (±4 °F), >99% over 32 degF"
+    assert plain.message == "plain: probe t is 50 °F (±4 °F), >99% likely to be over 32 °F"
     assert worded.message == "{worded} on probe: 283 K"
 
 

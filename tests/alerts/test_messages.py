@@ -3,6 +3,8 @@
 import pytest
 
 from streamuncertain.errors import InputError
+from streamuncertain.rules.syntax import parse
+from streamuncertain.rules.words import statement
 from tests.cities import VANS, VISIT, fix, site, sites_file
 from tests.runs import THAWING, Watch, mqtt
 
@@ -16,7 +18,7 @@ def test_a_resolved_message_is_filled_and_checked_as_a_message_is():
     watch = Watch(mqtt(), {"thaw": thaw})
     watch.say(1, temperature=0)
     watch.say(2, temperature=-20)
-    assert messages(watch)[0].startswith("thaw: s.temperature")
+    assert messages(watch)[0].startswith("thaw: s temperature is")
     assert messages(watch)[1] == "a is at -4.0 °F again"
     with pytest.raises(InputError, match=r"(?s)resolved_message.*no variable s.heat"):
         Watch(mqtt(), {"thaw": thaw | {"resolved_message": "{s.heat}"}})
@@ -27,8 +29,31 @@ def test_a_speed_is_shown_in_the_unit_of_its_devices_limit():
     watch = Watch(source, {"fast": {"when": "s.speed > s.limit"}})
     for time_s in range(5):
         watch.say(time_s, **fix(20 * time_s), speed_mps=20, course=90)
-    assert messages(watch)[0].startswith("fast: s.speed 72")
-    assert "s.limit 50 km/h" in messages(watch)[0]
+    assert messages(watch)[0].startswith("fast: s speed is 72")
+    assert "s limit is 50 km/h" in messages(watch)[0]
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("van.speed_limit + 5 km/h", "van speed limit plus 5 km/h is {}"),
+        ("raw(a.t) - 2.5 degC", "a t as read minus 2.5 °C is {}"),
+        ("ahead(freezer.temperature, 1 h)", "freezer temperature in 1 h will be {}"),
+        ("distance(boat.position, tender.position)", "boat distance from tender is {}"),
+    ],
+)
+def test_what_a_rule_measures_is_put_in_words(rule, words):
+    assert statement(parse(rule), {}) == words
+
+
+def test_an_exact_value_needs_no_probability():
+    watch = Watch(
+        mqtt({"door": {"values": ["open", "shut"]}}), {"ajar": {"when": 's.door == "open"'}}
+    )
+    watch.say(1, door="open")
+    watch.say(2, door="shut")
+    watch.wait(3)
+    assert messages(watch) == ["ajar: s door is open", "ajar: s door is shut"]
 
 
 def test_a_course_near_north_has_its_true_band():

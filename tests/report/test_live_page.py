@@ -179,10 +179,10 @@ def test_each_named_place_has_its_own_banner_and_present_value(gps, browse):
             return page.locator("#status .open", has=page.get_by_role("button", name=name))
 
         expect(banner("visit · Bay")).to_contain_text("Now: >99% sure to be at Bay")
-        expect(banner("near · Bay")).to_contain_text(re.compile(r"Now: .* = 0 m"))
-        expect(banner("near · Quay")).to_contain_text(re.compile(r"Now: .* = 7[34]\d m"))
+        expect(banner("near · Bay")).to_contain_text(re.compile(r"Now: .* is 0 m"))
+        expect(banner("near · Quay")).to_contain_text(re.compile(r"Now: .* is 7[34]\d m"))
         gps.north_m = 300
-        expect(banner("near · Quay")).to_contain_text(re.compile(r"Now: .* = 4[34]\d m"))
+        expect(banner("near · Quay")).to_contain_text(re.compile(r"Now: .* is 4[34]\d m"))
         banner("near · Quay").locator(".acknowledge").tap()
         expect(banner("near · Quay").locator(".acknowledge")).to_have_text("Acknowledged")
         expect(banner("near · Bay").locator(".acknowledge")).to_have_text("Acknowledge")

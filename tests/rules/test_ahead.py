@@ -45,7 +45,7 @@ def test_a_draining_tank_is_told_of_most_of_two_hours_before_it_is_empty(tmp_pat
     events = tank_events(tmp_path, np.minimum(1, (8 - hours) / 5), 60)
     [fired] = [event for event in events if event.alert == "empty_soon"]
     assert 6 < (fired.time_s - NOON_S) / 3600 < 6.6
-    assert fired.message.startswith("empty_soon: ahead(s.level, 2 h) = -0.")
+    assert fired.message.startswith("empty_soon: s level in 2 h will be -0.")
 
 
 def test_a_forecast_survives_a_restart():

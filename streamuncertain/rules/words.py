@@ -1,9 +1,7 @@
-"""A rule's expressions as people would say them, for titles."""
+"""A rule's expressions as people would say them, for messages and titles."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
-from streamuncertain.alerts.schedule import Schedule
 from streamuncertain.models.zones import Zone
 from streamuncertain.rules.syntax import ForecastName, Node
 
@@ -26,11 +24,12 @@ _PHRASES = {
     "abs": "the size of {}",
     "raw": "{} as read",
     "ahead": "{} in {}",
+    "angle_between": "the angle between {} and {}",
+    "bearing": "the bearing from {} to {}",
     "given": "{}, given that {}",
     "inside": "{} is inside {}",
     "outside": "{} is outside {}",
 }
-_DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _LOOSEST_FIRST = (("or",), ("and",), ("not",), ("+", "-"), ("*", "/"), ("**", "negative", "abs"))
 _BINDING = {word: rank for rank, words in enumerate(_LOOSEST_FIRST) for word in words}
 
@@ -58,29 +57,25 @@ def spoken_condition(node: Node, zones: Mapping[str, Zone]) -> str:
     return spoken(node, zones)
 
 
+def statement(node: Node, zones: Mapping[str, Zone]) -> str:
+    """A clause that gives a value, with `{}` in its place: "tank level in 2 h will be {}"."""
+    is_forecast = any(each.form == "call" and each.word == "ahead" for each in node.walk())
+    return f"{spoken(node, zones)} {'will be' if is_forecast else 'is'} {{}}"
+
+
 def spoken_name(name: str) -> str:
     return name.replace(".", " ").replace("_", " ")
 
 
 def spoken_distance(node: Node, zones: Mapping[str, Zone]) -> str:
     """What `inside`, `outside` or `distance` measures."""
-    position, zone = node.operands
+    position, other = node.operands
     subject, _, when = spoken(position, zones).partition(" position")
-    origin = f"{zones[zone.word].measured_from} of {spoken_name(zone.word)}"
+    if other.form != "call" and other.word in zones:
+        origin = f"{zones[other.word].measured_from} of {spoken_name(other.word)}"
+    else:
+        origin = spoken(other, zones).replace(" position", "")
     return f"{subject} distance from {origin}{when}"
-
-
-def spoken_hours(schedule: Schedule) -> str:
-    """Such as "22:00–06:00 on Mon, Tue; 23:30–06:00 on Fri (Europe/London)"."""
-    days = defaultdict[str, list[str]](list)
-    for weekday, *ends_s in schedule.spans:
-        hours = "–".join(f"{each // 3600 % 24:02}:{each // 60 % 60:02}" for each in ends_s)
-        days[hours.replace("00:00–00:00", "the whole day")].append(_DAYS[weekday])
-    parts = (
-        hours if len(names) == len(_DAYS) else f"{hours} on {', '.join(names)}"
-        for hours, names in days.items()
-    )
-    return f"{'; '.join(parts)} ({schedule.zone})"
 
 
 def _as_written(name: str) -> str:

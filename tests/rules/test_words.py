@@ -1,7 +1,7 @@
 import pytest
 
-from streamuncertain.report.words import spoken_condition
 from streamuncertain.rules.syntax import parse
+from streamuncertain.rules.words import spoken_condition
 
 
 @pytest.mark.parametrize(
