@@ -27,7 +27,8 @@ def command(files: tuple[Path, ...], junit: Path | None, update: bool, output_fo
     results = []
     for file in files:
         found = run_tests(file, compile_ahead)
-        if update and (changes := [line for each in found for line in each.comparison.differences]):
+        changes = [line for each in found for line in each.comparison.acceptable_changes]
+        if update and changes:
             accept_changes(found)
             click.echo("\n  ".join([f"{file}: updating for", *changes]), err=True)
             found = run_tests(file)
@@ -39,6 +40,8 @@ def command(files: tuple[Path, ...], junit: Path | None, update: bool, output_fo
             else:
                 verdict = "FAIL" if failures else "ok  "
                 click.echo("\n      ".join([f"{verdict}  {file}: {name}", *failures]))
+        if update and any(each.comparison.broken_silences for each in found):
+            click.echo(f"{file}: a test whose `silence` fails is never updated.", err=True)
         results += found
     if junit:
         with writing(junit, "Give --junit a file that you can write to."):

@@ -71,6 +71,15 @@ def test_a_silence_is_broken_by_an_alert_still_firing_and_cannot_be_accepted(tmp
     assert "noisy" in result.stdout
 
 
+def test_an_update_that_a_silence_forbids_says_so_and_lists_each_event_once(tmp_path):
+    text = TESTS.partition("      - {time: 62")[0] + "    silence: [{alert: warm}]\n"
+    result = check(tmp_path, text, "--update")
+    assert (result.exit_code, result.stdout.count("warm firing")) == (1, 1)
+    assert "never updated" in result.stderr
+    assert "updating" not in result.stderr
+    assert (tmp_path / "t.yaml").read_text() == text
+
+
 def test_mistakes_in_a_test_are_all_named_with_their_lines(tmp_path):
     result = check(tmp_path, TESTS.replace("t: 50 degF", "t: 50") + "    silence: [{alert: wram}]")
     assert result.exit_code == 2

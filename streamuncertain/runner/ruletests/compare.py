@@ -21,6 +21,11 @@ class Comparison:
     differences: list[str]
     broken_silences: list[str]
 
+    @property
+    def acceptable_changes(self) -> list[str]:
+        """What `--update` may accept, which is nothing while a silence is broken."""
+        return [] if self.broken_silences else self.differences
+
 
 def compare(
     case: Case,
@@ -69,10 +74,10 @@ def compare(
         if wrong := _unlike(case.expect[place], events[number]):
             lines.append((events[number].time_s, f"wrong    {_described(events[number])}: {wrong}"))
             del kept[number]
-    for event in unmatched.values():
-        lines.append((event.time_s, f"extra    {_described(event)}"))
-
     broken = [line for each in case.silence for line in _breaches(each, events, start_s, devices)]
+    for event in unmatched.values():
+        if f"noisy    {_described(event)}" not in broken:
+            lines.append((event.time_s, f"extra    {_described(event)}"))
     differences = [printable(text) for _, text in sorted(lines)]
     return Comparison(events, start_s, kept, differences, [printable(text) for text in broken])
 

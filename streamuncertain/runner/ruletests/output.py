@@ -45,7 +45,7 @@ def accept_changes(results: Sequence[Result]) -> None:
     for case, result in zip(written["tests"], results, strict=True):
         lower_keys(case, ["expect"])
         comparison = result.comparison
-        if comparison.differences and not comparison.broken_silences:
+        if comparison.acceptable_changes:
             case["expect"] = [
                 case["expect"][comparison.kept[number]]
                 if number in comparison.kept
