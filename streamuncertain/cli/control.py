@@ -22,4 +22,7 @@ def reply_to(config: Path, state: Path | None, name: str, /, **options: object) 
     from streamuncertain.live import inbox
 
     timeout_s = _LOADING_S if name == "reload" else _ANSWER_S
-    return inbox.ask(state or default_state_path(config), {"command": name, **options}, timeout_s)
+    request = {"command": name, **options}
+    if state:
+        return inbox.ask(state, request, timeout_s)
+    return inbox.ask(default_state_path(config), request, timeout_s, config)

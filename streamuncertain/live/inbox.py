@@ -59,13 +59,19 @@ class Inbox:
         return []
 
 
-def ask(state: Path, request: dict[str, Any], timeout_s: float = 15.0) -> str:
-    """Put a request to the running pipeline. Its refusal, or its absence, is an `InputError`."""
+def ask(
+    state: Path, request: dict[str, Any], timeout_s: float = 15.0, config: Path | None = None
+) -> str:
+    """Put a request to the running pipeline. Its refusal, or its absence, is an `InputError`.
+
+    Give `config` if the state is that config's default, whose path would mean nothing to the user.
+    """
     state = state.resolve()
     try:
         if not _beside(state).exists() or not is_in_use(state):
-            remedy = "Start one with `run`. If it was given --state, give the same here."
-            raise InputError("no pipeline is running on this state.", remedy, state)
+            cause = f"no pipeline is running on this {'config' if config else 'state'}."
+            remedy = "Start one with `run`. If one is running, use the same user and --state."
+            raise InputError(cause, remedy, config or state)
         with closing(_connect(_beside(state), timeout_s=5.0)) as db:
             insert = "INSERT INTO requests (request) VALUES (?)"
             row = (db.execute(insert, (json.dumps(request),)).lastrowid,)

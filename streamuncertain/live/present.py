@@ -45,6 +45,8 @@ class _Source:
     usual_interval_s: float = 0.0
     rejected: Counter[str] = field(default_factory=Counter)
     rejected_when_heard: Counter[str] = field(default_factory=Counter)
+    devices: set[str] = field(default_factory=set)
+    """Those heard in this run, if the source has many."""
 
 
 class Present:
@@ -87,6 +89,9 @@ class Present:
                 source.heard_s = float(heard.clock_s[-1])
                 source.fresh_until_s = max(source.fresh_until_s, float(heard.fresh_until_s.max()))
                 source.rejected_when_heard = source.rejected
+                if self._plan.sources[name].many_devices:
+                    source.devices.update(heard.devices[each] for each in heard.device.tolist())
+            source.devices.difference_update(frame.news[name].forgotten)
         self._follow_states([*outcome.saved, *outcome.checkpoints], judgement.assessments)
         for name, key in self._sole_alerts.items():
             if assessment := judgement.assessments.get(name):
@@ -152,9 +157,18 @@ class Present:
             for name, news in self.anchors.items()
             if news.is_left_behind and self.is_armed(name)
         )
+        return list(dict.fromkeys(found + self.troubles_of_delivery()))
+
+    def troubles_of_delivery(self) -> list[str]:
+        """Why an alert that fired might not be saved, or might reach nobody."""
+        sinks = self._plan.sinks.items()
+        found = [f"{name} {trouble}" for name, sink in sinks if (trouble := sink.trouble())]
         alerts = (each for each in self._delivery.open_alerts() if each.event.key != REFUSED)
-        found += [each.event.message for each in alerts if each.event.key.rule == PIPELINE]
-        return list(dict.fromkeys(found))
+        return found + [each.event.message for each in alerts if each.event.key.rule == PIPELINE]
+
+    def devices_heard(self, source: str) -> set[str]:
+        """Since this run began. A source with one device has none."""
+        return self._sources[source].devices
 
     def doubt_of(self, rule: str) -> str:
         """Why a rule with one device cannot tell, if it cannot."""

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
+from heapq import nsmallest
 from itertools import islice
 from typing import NamedTuple
 
@@ -26,11 +27,12 @@ class _Line(NamedTuple):
 
 
 def status(plan: Plan, present: Present, alerts: Sequence[OpenAlert], as_json: bool) -> str:
-    """A line for each source, anchor and rule."""
+    """A line for each source, anchor and rule, and for whatever keeps events from the sinks."""
     lines = [
-        *(_source(name, present, alerts) for name in plan.sources),
+        *(_source(name, plan, present, alerts) for name in plan.sources),
         *(_anchor(name, plan, present) for name in present.anchors),
         *(_rule(rule, plan, present, alerts) for rule in plan.rules.values()),
+        *(_Line("output", "sinks", "failing", each) for each in present.troubles_of_delivery()),
     ]
     if as_json:
         return "\n".join(json.dumps(line._asdict()) for line in lines)
@@ -41,13 +43,24 @@ def status(plan: Plan, present: Present, alerts: Sequence[OpenAlert], as_json: b
     return "\n".join(printable(text.rstrip()) for text in texts)
 
 
-def _source(name: str, present: Present, alerts: Sequence[OpenAlert]) -> _Line:
+def _source(name: str, plan: Plan, present: Present, alerts: Sequence[OpenAlert]) -> _Line:
     if trouble := present.trouble_with(name):
         return _Line("source", name, "silent", trouble)
-    silent = [each.event.device for each in _open(alerts, name, AlertKind.STALE)]
-    return _Line(
-        "source", name, "heard", f"silent: {_listed(silent, len(silent))}" if silent else ""
+    silent = {each.event.device for each in _open(alerts, name, AlertKind.STALE)}
+    heard, expected = present.devices_heard(name) - silent, set(plan.expected(name))
+    # A phone that goes by another name than the config's shows here, long before it is missed.
+    groups = {
+        "from": heard & expected if expected else heard,
+        "not in the config:": heard - expected if expected else set(),
+        "not heard since the start:": expected - heard - silent,
+        "silent:": silent,
+    }
+    parts = (
+        f"{title} {_listed(nsmallest(_MOST_NAMED, names), len(names), ', ')}"
+        for title, names in groups.items()
+        if names
     )
+    return _Line("source", name, "heard", "; ".join(parts))
 
 
 def _anchor(name: str, plan: Plan, present: Present) -> _Line:
@@ -110,6 +123,6 @@ def _answered(alert: OpenAlert) -> str:
     return "(acknowledged)" if alert.acknowledged else ""
 
 
-def _listed(texts: Iterable[str], count: int) -> str:
+def _listed(texts: Iterable[str], count: int, between: str = "; ") -> str:
     more = count - _MOST_NAMED
-    return "; ".join(islice(texts, _MOST_NAMED)) + f"; and {more:,} more" * (more > 0)
+    return between.join(islice(texts, _MOST_NAMED)) + f"{between}and {more:,} more" * (more > 0)

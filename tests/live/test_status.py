@@ -4,9 +4,11 @@ import json
 from datetime import UTC, datetime
 from itertools import count
 
+import httpx
 import trio
 
 import streamuncertain as su
+from tests.conftest import free_port
 from tests.devices import Device
 from tests.nmea_text import gga, rmc
 
@@ -23,6 +25,29 @@ async def test_a_rule_outside_its_hours_is_waiting(tmp_path):
             {"time_zone": "UTC", "sources": sources, "alerts": {"a": alert}}
         ) as run:
             assert "outside its hours" in await run.command("status")
+
+
+async def test_a_phone_that_goes_by_another_name_shows_at_once():
+    address = f"127.0.0.1:{free_port()}"
+    phones = {"driver": "http", "listen": address, "devices": ["anna", "ben"]}
+    config = {"sources": {"phones": phones}, "alerts": {"a": {"when": "phones.speed > 99 kn"}}}
+    async with su.watch(config) as run, httpx.AsyncClient(trust_env=False) as client:
+        with trio.fail_after(60):
+            while "connected" in await run.command("status"):
+                await trio.sleep(0.02)
+        for name in ("anna", "ben/pixel"):
+            await client.post(f"http://{address}", json={"id": name, "lat": 50, "lon": -5})
+        wanted = "from anna; not in the config: ben/pixel; not heard since the start: ben\n"
+        assert wanted in await run.command("status")
+
+
+async def test_a_siren_that_cannot_sound_shows_before_any_alarm(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    sources = {"gps": {"driver": "nmea", "port": str(tmp_path / "gps")}}
+    async with su.watch({"sources": sources, "sinks": {"siren": {"use": "sound"}}}) as run:
+        assert "siren cannot sound: install" in await run.command("status")
+        (tmp_path / "aplay").touch(mode=0o755)
+        assert "siren" not in await run.command("status")
 
 
 async def test_status_has_each_state_and_the_present_value(tmp_path):

@@ -91,6 +91,10 @@ class Sink(Plugin):
     def prepare(self) -> None:
         """Do slow imports before the watch begins; raise `InputError` if it can never work."""
 
+    def trouble(self) -> str:
+        """Why a send would fail, if that is known without trying: words to follow its name."""
+        return ""
+
     @abstractmethod
     def sending(self) -> AbstractAsyncContextManager[Send]:
         """Entered whenever events are waiting. A send returns once its event has been taken."""

@@ -30,6 +30,7 @@ _PLAYERS = (
     if sys.platform == "win32"
     else [["afplay"], ["pw-play"], ["paplay"], ["aplay", "-q"]]
 )
+_REMEDY = "install pw-play, paplay or aplay"
 
 _log = logging.getLogger("streamuncertain")
 
@@ -50,8 +51,11 @@ class Sound(Sink):
         if self.file and not 0 < _length_s(self.file) <= LONGEST_S:
             cause = f"{self.file} is not a WAV file of up to {LONGEST_S:g} s."
             raise InputError(cause, "Shorten it, and save it as 16-bit PCM.")
-        if not _players():
-            _log.warning("No alarm can be played: install pw-play, paplay or aplay.")
+        if self.trouble():
+            _log.warning("No alarm can be played: %s.", _REMEDY)
+
+    def trouble(self) -> str:
+        return "" if _players() else f"cannot sound: {_REMEDY}"
 
     @asynccontextmanager
     async def sending(self) -> AsyncIterator[Send]:
