@@ -32,7 +32,7 @@ def status(plan: Plan, present: Present, alerts: Sequence[OpenAlert], as_json: b
         *(_source(name, plan, present, alerts) for name in plan.sources),
         *(_anchor(name, plan, present) for name in present.anchors),
         *(_rule(rule, plan, present, alerts) for rule in plan.rules.values()),
-        *(_Line("output", "sinks", "failing", each) for each in present.troubles_of_delivery()),
+        *(_Line("output", "events", "failing", each) for each in present.troubles_of_delivery()),
     ]
     if as_json:
         return "\n".join(json.dumps(line._asdict()) for line in lines)
