@@ -233,6 +233,10 @@ class _Compiler:
         if left.constant is None:
             word = {"==": "equal to", "!=": "other than"}.get(node.word, relation.__name__)
             self.claim = f"{word.replace('_', ' ')} {spoken(second, zones)}"
+        if left.against and right.constant is not None:
+            left = left.against(right.constant)
+        if right.against and left.constant is not None:
+            right = right.against(left.constant)
         term = combine(node.text, Condition(), relation, left, right)
         return replace(term, vicinities=geometry.vicinities_of_comparison(node.word, left, right))
 

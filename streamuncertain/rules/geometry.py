@@ -1,7 +1,7 @@
 """What rules can ask of positions: whether they are in a zone, how far, and which way."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from streamuncertain import units
 from streamuncertain.core import Uncertain
@@ -34,12 +34,14 @@ def in_zone(text: str, position: Term, name: str, configured: Zone) -> tuple[Ter
         truth = zone(batches).contains(position.evaluate(batches))
         return truth if isinstance(truth, Uncertain) else float(truth)
 
-    def distance(batches: Batches) -> Uncertain:
-        return zone(batches).distance(position.evaluate(batches))
+    def distance(limit_m: float) -> Term:
+        def evaluate(batches: Batches) -> Uncertain:
+            return zone(batches).distance(position.evaluate(batches), limit_m)
+
+        return Term(text, _METRES, evaluate, vicinities=near, against=distance)
 
     near = (Vicinity(name, (position,)),) if configured.placed else ()
-    inside = Term(text, Condition(), contains, vicinities=near)
-    return inside, replace(inside, kind=_METRES, evaluate=distance)
+    return Term(text, Condition(), contains, vicinities=near), distance(math.inf)
 
 
 def vicinities_of_logic(operator: str, operands: Sequence[Term]) -> tuple[Vicinity, ...]:

@@ -44,6 +44,8 @@ class Term:
     is_direction: bool = False
     vicinities: tuple[Vicinity, ...] = ()
     """A condition is false outside any of these. For a distance: what it is measured between."""
+    against: Callable[[float], "Term"] | None = None
+    """Gives a cheaper term, which is only sure to be on the same side of that number."""
 
     @property
     def unit(self) -> units.Unit:

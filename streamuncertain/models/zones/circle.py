@@ -54,7 +54,7 @@ class Circle:
     def contains(self, position: Position) -> Uncertain | bool:
         return self.named_places.contains(position, only_place(position))
 
-    def distance(self, position: Position) -> Uncertain:
+    def distance(self, position: Position, limit_m: float = np.inf) -> Uncertain:
         return self.named_places.distance(position, only_place(position))
 
     def outline(self) -> dict[str, Any] | None:
@@ -120,7 +120,7 @@ class Circles:
         errors_m, name = self._errors(position, place), f"inside {self._name}".rstrip()
         return apply(_within, *errors_m, east_m, north_m, limit_m2, blank, name=name)
 
-    def distance(self, position: Position, place: Ints) -> Uncertain:
+    def distance(self, position: Position, place: Ints, limit_m: float = np.inf) -> Uncertain:
         way_m = position.ground.way_to(self.centres.point_m.take(place, axis=1))
         name = f"distance from {self._name or 'the centre'}"
         return apply(_apart_m, *self._errors(position, place), *way_m, name=name)

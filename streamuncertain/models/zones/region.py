@@ -36,8 +36,8 @@ class Region:
     def contains(self, position: Position) -> Uncertain | bool:
         return self._alone.contains(position, only_place(position))
 
-    def distance(self, position: Position) -> Uncertain:
-        return self._alone.distance(position, only_place(position))
+    def distance(self, position: Position, limit_m: float = np.inf) -> Uncertain:
+        return self._alone.distance(position, only_place(position), limit_m)
 
     def outline(self) -> dict[str, Any] | None:
         return {"type": "MultiPolygon", "coordinates": self._alone.sheets.polygons()}
@@ -91,10 +91,11 @@ class Regions:
             answers.append(apply(self._held, *draws, name=f"inside {self._name}"))
         return reduce(lambda a, b: apply(np.maximum, a, b, name="or"), answers)
 
-    def distance(self, position: Position, place: Ints) -> Uncertain:
+    def distance(self, position: Position, place: Ints, limit_m: float = np.inf) -> Uncertain:
         axes = np.array([position.ground.up, *position.ground.steps()]).transpose(2, 0, 1)
-        draws = position.east_m, position.north_m, PerRow(axes), place
-        return apply(self._distance_m, *draws, name=f"distance from {self._name}")
+        own_m = self._distance_m(position.ground.up, place, np.inf)
+        draws = position.east_m, position.north_m, PerRow(axes), place, own_m, limit_m
+        return apply(self._drawn_distance_m, *draws, name=f"distance from {self._name}")
 
     def _survey(self, position: Position, place: Ints) -> tuple[Ints, Ints, Bools, Floats]:
         """For each row and sheet within its reach: whether the fix is on the sheet's shape, and
@@ -151,23 +152,42 @@ class Regions:
             answer.put(cells, self.sheets.holds(sheet.astype(np.int64), x, y))
         return np.maximum(answer, settled)
 
-    def _distance_m(self, east_m: Floats, north_m: Floats, axes: Floats, place: Ints) -> Floats:
-        east_m, north_m, place = np.broadcast_arrays(east_m, north_m, place)
-        up, east, north = axes.transpose(1, 2, 0)[..., None]
-        up = (up + east * east_m + north * north_m).reshape(3, -1)
-        up /= length(up)
+    def _drawn_distance_m(
+        self,
+        east_m: Floats,
+        north_m: Floats,
+        axes: Floats,
+        place: Ints,
+        own_m: Floats,
+        limit_m: float,
+    ) -> Floats:
+        """A draw that is too near its fix to be across the limit is given the fix's distance."""
+        clear_m = (own_m - limit_m) * _CHART_SLACK if limit_m < np.inf else 0 * own_m
+        strays = ~(east_m**2 + north_m**2 < clear_m**2)
+        distance_m = np.repeat(own_m, strays.shape[1], axis=1)
+        row = (cells := np.flatnonzero(strays)) // strays.shape[1]
+        east_m, north_m = (np.broadcast_to(m, strays.shape).take(cells) for m in (east_m, north_m))
+        up, east, north = axes.transpose(1, 2, 0).take(row, axis=2)
+        up += east * east_m + north * north_m
+        distance_m.put(cells, self._distance_m(up / length(up), place.take(row), limit_m + 1))
+        return distance_m
+
+    def _distance_m(self, up: Floats, place: Ints, most_m: float) -> Floats:
+        """From each point to its place, or else `most_m` if that is less."""
         point_m, (centres_m, radii_m, owners) = surface_m(up), self.sheets.bounds
-        best_m = np.where(np.isnan(up[0]), np.nan, np.inf)
+        best_m = np.where(np.isnan(up[0]), np.nan, most_m)
+        if not len(place):
+            return best_m
         # Each place's nearest sheet first, so that most others are ruled out by their bounds.
         order = np.lexsort((length(centres_m - point_m[:, :1]) - radii_m, owners))
-        first, end = (each.repeat(place.shape[1]) for each in _spans(owners, place[:, 0]))
-        for nth in range((end - first).max(initial=0)):
+        first, end = (each[place] for each in _spans(owners, np.arange(place.max() + 1)))
+        for nth in range((end - first).max()):
             sheet = order[np.minimum(first + nth, end - 1)]
             wanted = np.flatnonzero(np.maximum(self.sheets.gap_m(sheet, point_m), 0) < best_m)
             if len(wanted):
                 held, edge_m = self.sheets.survey(sheet[wanted], up.take(wanted, axis=1))
                 best_m[wanted] = np.minimum(best_m[wanted], np.where(held, 0.0, edge_m))
-        return best_m.reshape(place.shape)
+        return best_m
 
 
 _HELD, _CLEAR_M2 = 1, 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -30,7 +31,7 @@ class Places(Protocol):
 
     def contains(self, position: Position, place: Ints) -> Uncertain | bool: ...
 
-    def distance(self, position: Position, place: Ints) -> Uncertain: ...
+    def distance(self, position: Position, place: Ints, limit_m: float = inf) -> Uncertain: ...
 
 
 class Zone(Protocol):
@@ -62,8 +63,11 @@ class Zone(Protocol):
         A plain bool is the answer for all rows, when the zone is beyond the reach of each.
         """
 
-    def distance(self, position: Position) -> Uncertain:
-        """In metres: from a circle's centre, or from any other zone's edge (0 inside)."""
+    def distance(self, position: Position, limit_m: float = inf) -> Uncertain:
+        """In metres: from a circle's centre, or from any other zone's edge (0 inside).
+
+        If it is only to be compared with `limit_m`, a draw need only be on the right side of that.
+        """
 
     def outline(self) -> dict[str, Any] | None:
         """A GeoJSON geometry to draw; None while the zone has no place."""
@@ -79,8 +83,8 @@ class PlaceOfEachRow:
     def contains(self, position: Position) -> Uncertain | bool:
         return self.places.contains(position, self.place)
 
-    def distance(self, position: Position) -> Uncertain:
-        return self.places.distance(position, self.place)
+    def distance(self, position: Position, limit_m: float = inf) -> Uncertain:
+        return self.places.distance(position, self.place, limit_m)
 
 
 def known(inside: Floats) -> Uncertain | bool:

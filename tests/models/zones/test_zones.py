@@ -182,6 +182,20 @@ def test_a_long_corridor_keeps_its_width(lat):
     assert chances(zone, on_edge) == pytest.approx([stats.norm.cdf(1)], abs=0.015)
 
 
+@pytest.mark.parametrize("limit_m", [0.0, 30.0, 400.0])
+def test_a_distance_that_is_only_compared_has_each_draw_on_the_right_side(limit_m):
+    rng = np.random.default_rng(4)
+    hook = np.array([[0, 0], [9, 0], [9, 9], [6, 9], [6, 3], [0, 3], [0, 0]]) / 1000
+    zone = region_from(collection(polygon(hook), polygon(hook + 5)))
+    lat, lon = rng.uniform(-0.005, 0.014, (2, 300)) + 5 * rng.integers(2, size=300)
+    position = fixes(np.r_[np.nan, lat], np.r_[0, lon], rng.uniform(1, 200, 301))
+    exact, compared = (
+        zone.distance(position, each).sample(200, seed=1) for each in (np.inf, limit_m)
+    )
+    assert 0.05 < np.mean(exact > limit_m) < 0.95
+    np.testing.assert_array_equal(np.sign(compared - limit_m), np.sign(exact - limit_m))
+
+
 def test_a_file_may_give_widths_and_radii(tmp_path):
     lane = {"type": "LineString", "coordinates": [[0, 0, 12], [0.01, 0, 12]]}
     buoy = {"type": "Point", "coordinates": [1, 0]}
