@@ -43,10 +43,16 @@ def _datasets(path: Path) -> list[str]:
 
 
 def _features(about: Any, _: Any, shapes: Any, columns: Any) -> Iterator[dict[str, Any]]:
+    if not about["crs"]:  # A site's own grid in metres would pass for degrees.
+        raise InputError(
+            "states no coordinate system.",
+            "Put a Shapefile's .prj beside it. Or convert it, naming its system, which is "
+            "EPSG:4326 for GPS degrees:\n"
+            "  ogr2ogr -s_srs EPSG:4326 -t_srs EPSG:4326 NEW.geojson FILE",
+        )
+    to_degrees = Transformer.from_crs(about["crs"], "OGC:CRS84", always_xy=True).transform
     geometries = shapely.from_wkb(shapes, on_invalid="fix")
-    if about["crs"]:
-        to_degrees = Transformer.from_crs(about["crs"], "OGC:CRS84", always_xy=True).transform
-        geometries = shapely.transform(geometries, to_degrees, interleaved=False)
+    geometries = shapely.transform(geometries, to_degrees, interleaved=False)
     for geometry, *row in zip(geometries, *(column.tolist() for column in columns), strict=True):
         stated = zip(about["fields"], row, strict=True)
         properties = {key: value for key, value in stated if value is not None and value == value}

@@ -86,8 +86,10 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, name, content, cause):
         read_region(tmp_path / name)
 
 
-def test_a_shapefile_that_lost_its_projection_is_not_taken_for_degrees(tmp_path):
-    path = save(tmp_path / "site.shp")
+@pytest.mark.parametrize("corners", [MERCATOR, [(0, 0), (40, 0), (40, 25), (0, 0)]])
+def test_a_shapefile_that_lost_its_projection_is_not_taken_for_degrees(tmp_path, corners):
+    path, shapes = tmp_path / "site.shp", shapely.to_wkb([shapely.Polygon(corners)])
+    pyogrio.raw.write(path, shapes, [], [], geometry_type="Polygon", crs="EPSG:3857")
     path.with_suffix(".prj").unlink()
-    with pytest.raises(InputError, match="not in degrees"):
+    with pytest.raises(InputError, match=r"no coordinate system(.|\n)*\.prj"):
         read_region(path)
