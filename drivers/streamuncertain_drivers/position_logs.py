@@ -6,6 +6,7 @@ from itertools import islice
 
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline.driver import Decoder, Log
+from streamuncertain_drivers.gpsd_output import REPORT, PipeDecoder
 from streamuncertain_drivers.lines import ArrivalLog, first_lines, look_through
 from streamuncertain_drivers.sensor.fields import Fields
 from streamuncertain_drivers.table_logs import TableDecoder
@@ -41,9 +42,9 @@ def position_decoder(
     if _SENTENCE.search(head):
         lines = [_LOGGED_SENTENCE.fullmatch(line) for line in first_lines(log) if "$" in line]
         stamped = sum(bool(line and line["time"]) for line in lines)
-        return (
-            ArrivalLog(nmea, _LOGGED_SENTENCE, options.zone) if 2 * stamped > len(lines) else nmea
-        )
+        if 2 * stamped > len(lines):
+            nmea = ArrivalLog(nmea, _LOGGED_SENTENCE, options.zone)
+        return PipeDecoder(nmea) if REPORT.search(head) else nmea
     is_named_so = {".csv", ".tsv", ".gpx"} & {suffix.lower() for suffix in log.path.suffixes}
     if is_named_so or _COORDINATES.search(head):
         return TableDecoder(log, options, fields, options, device_headings)

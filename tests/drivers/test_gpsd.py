@@ -12,6 +12,7 @@ import pytest
 
 from streamuncertain.errors import InputError
 from streamuncertain_drivers.gpsd import Gpsd
+from streamuncertain_drivers.nmea import Nmea
 from tests.conftest import free_port, is_listening, program, wait_until
 from tests.devices import Ear, listening_to, until
 from tests.logs import read_whole
@@ -89,6 +90,23 @@ def test_a_gpspipe_log_keeps_the_aided_fixes_that_its_reports_vouch_for(tmp_path
 
     (path := tmp_path / "gpspipe.log").write_bytes(epoch(1, 6) + epoch(2, 5) + epoch(3, 6))
     assert [time_s % 60 for time_s in read_whole(Gpsd().read_log, path).time_s] == [1, 3]
+
+
+@pytest.mark.parametrize("driver", [Gpsd, Nmea])
+@pytest.mark.parametrize("stamp", ["", "2024-06-15 12:00:0{}: "])
+def test_a_gpspipe_log_without_reports_keeps_the_aided_fixes_too(tmp_path, driver, stamp):
+    def epoch(second, mode, satellites):
+        """As gpsd 3.22 writes them."""
+        bodies = (
+            f"GPGGA,12000{second}.00,1000.0,N,02000.0,E,6,{satellites:02},,1,M,1,M,,",
+            f"GPRMC,12000{second}.00,A,1000.0,N,02000.0,E,1.9,90.0,150624,-4.8,W",
+            f"GPGSA,A,{mode}" + "," * 15,
+        )
+        return b"".join(stamp.format(second).encode() + sentence(body) for body in bodies)
+
+    epochs = epoch(1, 3, 9) + epoch(2, 2, 9) + epoch(3, 3, 0) + epoch(4, 3, 9)
+    (path := tmp_path / "gpspipe.log").write_bytes(b'{"class":"VERSION"}\r\n' + epochs)
+    assert [time_s % 60 for time_s in read_whole(driver().read_log, path).time_s] == [1, 4]
 
 
 async def test_says_when_gpsd_is_not_running():

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from streamuncertain.errors import InputError
 from streamuncertain.files import open_bytes
 from streamuncertain.pipeline.driver import Log
+from streamuncertain_drivers.gpsd_output import PipeDecoder
 from streamuncertain_drivers.nmea import Nmea
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
 from tests.logs import read_whole
@@ -213,7 +214,8 @@ def test_no_receivers_log_is_taken_for_a_track(data):
     for path in [*data.glob("nmea/*.log*"), *data.glob("faults/*.log"), *data.glob("gps/plain/*")]:
         with open_bytes(path) as stream:
             decoder = Nmea().log_decoder(Log(path, stream, Counter()))
-        assert isinstance(decoder, NmeaDecoder) != (path.suffix in (".csv", ".gpx")), path
+        is_nmea = isinstance(decoder, NmeaDecoder | PipeDecoder)
+        assert is_nmea != (path.suffix in (".csv", ".gpx")), path
 
 
 def test_a_position_that_its_logger_calls_void_is_no_fix(read_text):
