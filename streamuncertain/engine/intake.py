@@ -39,6 +39,7 @@ def hand_over(packet: Packet, decoder: Decoder) -> None:
     elif packet.kind == "pause":
         decoder.pause(packet.time_s)
     else:
+        decoder.connected_s = packet.time_s
         decoder.connected()
 
 

@@ -67,6 +67,9 @@ class Decoder(ABC):
     A recording is replayed by making the same calls again.
     """
 
+    connected_s = math.nan
+    """When the live connection last opened, by the clock of arrivals. The pipeline sets it."""
+
     def __init__(self) -> None:
         self.rejected: Counter[str] = Counter()
         """What was not used, by a reason such as "bad checksum"."""

@@ -132,6 +132,16 @@ def test_a_header_is_followed_live_even_as_the_first_line_and_when_it_changes():
     assert decoder.take().columns["temperature"].tolist() == [4, 5]
 
 
+@pytest.mark.parametrize(
+    ("line", "after_s", "is_kept"),
+    [(b"4,80\n", 0.1, False), (b"4,80\n", 3600, True), (b'{"temp": 4, "rh": 80}\n', 0.1, True)],
+)
+def test_a_first_line_is_kept_when_it_cannot_be_the_end_of_another(line, after_s, is_kept):
+    pieces = (Packet(1 + after_s, "data", "s", piece) for piece in (line[:2], line[2:]))
+    [arrivals] = Intake({"s": SENSOR}, 0.0, 0.0).take([Packet(1.0, "connected", "s"), *pieces])
+    assert ("s" in arrivals.readings) == is_kept
+
+
 def test_what_a_live_decoders_parts_reject_is_counted():
     intake = Intake({"gps": Nmea()}, 0.0, 0.0)
     [arrivals] = intake.take([Packet(1.0, "data", "gps", rmc(0).replace(b"N", b"S"))])

@@ -11,7 +11,7 @@ from streamuncertain_drivers.lines import LineDecoder
 from streamuncertain_drivers.records import as_readings
 from streamuncertain_drivers.sensor.lines import ColumnParser, LabelParser, Parsed
 from streamuncertain_drivers.sensor.settings import LineFormat
-from streamuncertain_drivers.sensor.values import FieldReader
+from streamuncertain_drivers.sensor.values import FieldReader, parse_json
 from streamuncertain_drivers.tables.dates import TimeReader
 
 _NOT_UNDERSTOOD = "line not understood"
@@ -19,6 +19,8 @@ _GREETING_LINES = 8
 """A sketch may print a few lines as it starts. More, with no reading, is a mistake to tell of."""
 _LABELLED_IN_A_ROW = 3
 """After so many labelled lines, a bare number is the end of a damaged one."""
+_LONGEST_PAUSE_IN_A_LINE_S = 1.0
+"""What begins later than this after connecting is a whole line, and may be a door's only one."""
 
 log = logging.getLogger("streamuncertain")
 
@@ -57,12 +59,14 @@ class SensorDecoder(LineDecoder):
         self._in_mid_line, self._waiting = self._may_open_in_mid_line, None
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
+        if not self._tail and arrival_s - self.connected_s > _LONGEST_PAUSE_IN_A_LINE_S:
+            self._in_mid_line = False
         super().feed(data + b"\n" * self._datagrams, arrival_s)
 
     def read_lines(self, lines: list[str], arrival_s: float) -> None:
         for line in (line.strip("\0\x02 ") for line in lines):
-            if self._in_mid_line:  # `21.44` would have read as `1.44`, but a header may be whole.
-                self._in_mid_line = False
+            may_be_cut, self._in_mid_line = self._in_mid_line and not _is_json_object(line), False
+            if may_be_cut:  # `21.44` would have read as `1.44`, but a header may be whole.
                 self._columns.note(line)
             elif line and (parsed := self._parse(line)):
                 self._add(parsed, arrival_s)
@@ -136,3 +140,10 @@ class SensorDecoder(LineDecoder):
             remedy = "Check the source's baud." if "\ufffd" in line else self.why_nothing()[1]
             fields = ", ".join(self._layout.fields)
             log.warning("No %s yet, in lines such as %r.\n  %s", fields, line[:100], remedy)
+
+
+def _is_json_object(line: str) -> bool:
+    try:
+        return isinstance(parse_json(line), dict)
+    except (ValueError, RecursionError):
+        return False
