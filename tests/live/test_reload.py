@@ -14,6 +14,7 @@ from benchmarks.running import running
 from streamuncertain.engine.intake import Packet
 from streamuncertain.errors import InputError
 from tests.conftest import free_port, is_listening
+from tests.nmea_text import rmc
 from tests.pipelines import NOON_S, cli
 from tests.runs import THAWING, THERMOMETER, Watch, mqtt
 
@@ -228,3 +229,19 @@ def test_a_new_place_is_judged_at_once_and_ends_no_other_visit(tmp_path):
         (1, "Town", "firing"),
         (10, "Market", "firing"),
     ]
+
+
+async def test_a_reload_that_changes_how_sentences_are_read_keeps_the_connection():
+    [listener] = await trio.open_tcp_listeners(0, host="127.0.0.1")
+    gps = {"driver": "nmea", "port": f"tcp://127.0.0.1:{listener.socket.getsockname()[1]}"}
+    changes = {"talkers": ["GP"], "instruments": {"depth": {"accuracy": "1 m"}}, "time_zone": "UTC"}
+    with trio.fail_after(120):
+        async with (
+            listener,
+            su.watch({"sources": {"gps": gps}}) as run,
+            await listener.accept() as device,
+        ):
+            await device.send_all((line := rmc(0))[:20])
+            await run.reload({"sources": {"gps": gps | changes}})
+            await device.send_all(line[20:])
+            assert (await run.next("gps")).position.lat == pytest.approx(10 + 20 / 60)

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from streamuncertain.pipeline.driver import Driver
 from streamuncertain.transports.listening import NMEA_BAUDS, nmea_addresses
 from streamuncertain_drivers.links import AUTO, Linked, Port
 from streamuncertain_drivers.nmea import burst, instruments
@@ -16,6 +17,11 @@ class Nmea(Linked, NmeaSource):
     bauds: ClassVar[tuple[int, ...]] = NMEA_BAUDS
 
     port: Port | None = Field(AUTO, description=Linked.model_fields["port"].description)
+
+    def connects_as(self, other: Driver) -> bool:
+        """`gps` says what a search for a port is to look for."""
+        is_same_search = self.port != AUTO or self.gps == getattr(other, "gps", None)
+        return is_same_search and super().connects_as(other)
 
     def recognises(self, heard: bytes) -> bool:
         kinds = {address[2:] for address in nmea_addresses(heard)}

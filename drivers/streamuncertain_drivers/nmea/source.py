@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, StringConstraints, field_validator
@@ -40,6 +40,10 @@ DATA_SHEETS: dict[str, dict[str, object]] = {
 
 class NmeaSource(PositionSource, TrackOptions):
     """A GPS receiver, a boat's instruments, or both."""
+
+    settings_of_meaning: ClassVar[frozenset[str]] = PositionSource.settings_of_meaning.union(
+        ["gps", "talkers", "instruments", *TrackOptions.model_fields]
+    )
 
     gps: bool = Field(
         True,
