@@ -1,5 +1,6 @@
 """The base of everything that is configured in YAML, and the field types that it may use."""
 
+import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -17,11 +18,17 @@ from pydantic import (
     PlainValidator,
     ValidationInfo,
     WithJsonSchema,
+    field_validator,
 )
 from pydantic_core import CoreSchema
 
 from streamuncertain import units
 from streamuncertain.errors import InputError, did_you_mean
+
+
+def composed(name: str) -> str:
+    """A device's name in Unicode's form NFC, so that names that look the same are the same."""
+    return unicodedata.normalize("NFC", name)
 
 
 class Settings(BaseModel):
@@ -31,6 +38,15 @@ class Settings(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @field_validator("device", "devices", check_fields=False)
+    @classmethod
+    def _compose_names(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {cls._compose_names(name): each for name, each in given.items()}
+        if isinstance(given, list):
+            return list(map(cls._compose_names, given))
+        return composed(given) if isinstance(given, str) else given
 
 
 class SettingError(InputError):

@@ -120,7 +120,7 @@ _TABLE: list[tuple[str, Dimension, float]] = [
     ("kn kt kts knot knots", SPEED, 1852 / 3600),
     ("° deg degree degrees", ANGLE, 1),
     ("rad", ANGLE, 180 / math.pi),
-    ("°C degC C celsius", TEMPERATURE, 1),
+    ("°C degC C celsius Cel", TEMPERATURE, 1),
     ("°F degF F fahrenheit", TEMPERATURE, 5 / 9),
     ("K kelvin", TEMPERATURE, 1),
     ("kg", MASS, 1),

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.pipeline.driver import Readings
+from streamuncertain.settings import composed
 
 
 def as_readings(
@@ -34,7 +35,7 @@ def as_readings(
         time_s[kept],
         arrival_s[kept],
         {name: column[kept] for name, column in columns.items()},
-        None if devices is None else list(compress(devices, kept.tolist())),
+        None if devices is None else list(map(composed, compress(devices, kept.tolist()))),
         partial=void[kept] if void.any() else None,
         retained=None if retained is None else retained[kept],
     )

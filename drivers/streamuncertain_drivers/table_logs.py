@@ -221,7 +221,9 @@ def _is_heading(
 ) -> bool:
     if is_time_heading(cell, options) or names_a_field(cell, fields):
         return True
-    given = [plain_name(str(column)) for column in track.columns.values()] if track else []
+    given = (
+        [plain_name(str(column)) for column in track.columns.values() if column] if track else []
+    )
     return bool(
         track and (fixes.role_of(cell) or (not cell.isdigit() and plain_name(cell) in given))
     )

@@ -161,6 +161,14 @@ async def test_readings_come_by_key_path_in_a_list_or_bare():
     assert readings.columns["level"].tolist() == [1, 2, 3]
 
 
+async def test_a_senml_pack_is_one_report_so_its_base_unit_holds():
+    pack = [{"bu": "cm", "n": "rim", "v": 200}, {"n": "level", "v": 150}]
+    async with serving(fields={"level": {"unit": "m"}}) as server:
+        await server.ask("/?id=tank", json=pack)
+    readings = server.readings()
+    assert (list(readings.device), readings.columns["level"].tolist()) == (["tank"], [1.5])
+
+
 @pytest.mark.parametrize(
     "request_",
     [

@@ -121,8 +121,33 @@ def test_a_header_far_down_an_untimed_log_still_places_the_fields(read):
     assert read(source, text).temperature == [4] * 200 + [5]
 
 
-def test_a_short_date_is_day_first_where_that_is_the_later_reading(read):
-    assert read(probe(), "time,temp\n14.03.26 09:00,4").time_s == [NINE_S]
+@pytest.mark.parametrize(
+    ("day", "order"),
+    [("25.03.14", "year_first"), ("14.03.25", "day_first"), ("25/03/14", "year_first")],
+)
+def test_one_short_date_does_not_show_where_its_year_is(read, day, order):
+    text = f"time,temp\n{day} 09:00,4\n{day} 09:00,4"
+    with pytest.raises(InputError, match=f"date_order: .*{order}"):
+        read(probe(), text)
+    assert read(probe(date_order=order), text).time_s[0] == NINE_S - 365 * 86_400
+
+
+@pytest.mark.parametrize(
+    ("days", "wanted"),
+    [
+        (["14.03.26", "15.03.26"], TWO_DAYS),
+        (["03/14/26"], [NINE_S]),
+        (["26.03.26"], [NINE_S + 12 * 86_400]),
+    ],
+)
+def test_a_short_date_is_read_where_the_log_shows_its_year_to_be_last(read, days, wanted):
+    text = "Firmware 10.11.12\ntime,temp\n" + "".join(f"{day} 09:00,4\n" for day in days)
+    assert read(probe(), text).time_s == wanted
+
+
+def test_a_date_that_reads_alike_both_ways_settles_nothing(read):
+    with pytest.raises(InputError, match="year first"):
+        read(probe(), "time,temp\n25.03.25 23:00,4\n25.03.26 00:00,4")
 
 
 def test_dotted_dates_are_never_read_both_ways(read):
@@ -371,6 +396,10 @@ def as_gpx(points):
         ("valid", [True, False], [math.nan]),
         ("valid", ["t", "f"], [math.nan]),
         ("gps_qual", [1, 0, 6], [math.nan]),
+        ("quality", [1, 0, 6.0, "No fix"], [math.nan]),
+        ("Status", ["A", "V", "void", "no fix", "Invalid", -1], [math.nan]),
+        ("status", [0, 1, 6, "moored"], [math.nan] * 4),  # As AIS gives a ship's.
+        ("gps_status", [1, 0], [math.nan]),
     ],
 )
 def test_accuracy_and_validity_have_the_same_names_in_every_format(
@@ -482,3 +511,140 @@ def test_key_paths_find_a_nested_position_and_what_stands_beside_it(read):
     message = {"home": {"lat": 9, "lon": 9}, "gps": {"y": 1, "x": 2, "accuracy": 7}}
     log = read(broker(keys={"lat": "gps.y", "lon": "gps.x"}), saved(message))
     assert (log.lat, log.lon, log.accuracy_m) == ([1], [2], [7])
+
+
+def test_a_setting_says_that_a_status_is_the_fixs_or_that_a_quality_is_not(read):
+    points = [
+        {"lat": 1, "lon": 2, "status": 1, "quality": 7},
+        {"lat": 3, "lon": 4, "status": 0, "quality": 0},
+    ]
+    for label, lats in (("status", [1]), (None, [1, 3])):
+        source = broker(columns={"valid": label}, keys={"valid": label})
+        assert read(source, as_table(points)).lat == read(source, saved(*points)).lat == lats
+
+
+@pytest.mark.parametrize("write", [as_table, lambda points: saved(*points)])
+def test_what_ais_calls_not_available_is_missing_and_its_accuracy_is_no_length(read, write):
+    ship = {"mmsi": 257000000, "lat": 60, "lon": 5, "accuracy": 1}
+    motions = [(102.3, 360), (3.6, 511), (3.6, 359.9)]
+    log = read(broker(), write([ship | {"SOG": sog, "COG": cog} for sog, cog in motions]))
+    assert log.speed_mps == pytest.approx([math.nan, 1.852, 1.852], nan_ok=True)
+    np.testing.assert_equal(log.course_deg, [math.nan, math.nan, 359.9])
+    assert np.isnan(log.accuracy_m).all()
+
+
+def test_the_same_numbers_from_a_car_are_real(read):
+    log = read(
+        Nmea(), as_table([{"lat": 1, "lon": 2, "speed_kmh": 102.3, "course": 360, "acc": 1}])
+    )
+    assert [*log.speed_mps, *log.course_deg, *log.accuracy_m] == pytest.approx(
+        [102.3 / 3.6, 360, 1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "accuracy_m"),
+    [
+        ({"accuracy": {"vertical": 9, "horizontal": 30}}, 30),
+        ({"Accuracy": {"HorizontalAccuracy": 30, "VerticalAccuracy": 9}}, 30),
+        ({"accuracy": {"value": 100, "unit": "ft"}}, 30.48),
+        ({"accuracy": 100, "accuracy_unit": "ft"}, 30.48),
+        ({"gps": {"accuracy": 30}}, 30),
+        ({"properties": {"accuracy": 30}}, 30),
+        ({"modem": {"hAcc": 30}}, 30),
+        ({"gps": {"accuracy": 9}, "accuracy": 30}, 30),
+        ({"compass": {"accuracy": 3}, "speed": {"accuracy": 1}}, math.nan),
+        ({"home": {"lat": 9, "lon": 9, "gps_accuracy": 5}}, math.nan),
+    ],
+)
+def test_a_nested_accuracy_is_used_if_it_is_the_positions(read, more, accuracy_m):
+    log = read(broker(), saved({"lat": 1, "lon": 2} | more))
+    assert getattr(log, "accuracy_m", [math.nan]) == pytest.approx([accuracy_m], nan_ok=True)
+
+
+def test_what_stands_above_a_nested_position_qualifies_it(read):
+    place = {"location": {"lat": 1, "lng": 2, "speed": {"value": 36, "unit": "km/h"}}}
+    text = saved(*({"up": place | {"accuracy": 1500, "fix": {"type": fix}}} for fix in (3, 0)))
+    log = read(broker(keys={"lat": "up.location.lat"}), text)
+    assert [*log.accuracy_m, *log.speed_mps] == pytest.approx([1500, 10])
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        (None, [{"n": "hum", "u": "%RH", "v": 60}, {"n": "temperature", "u": "Cel", "v": 5}]),
+        (None, [{"bn": "urn:dev:ow:1:", "bu": "K", "bv": 278}, {"n": "temperature", "v": 0.15}]),
+        (None, {"n": "urn:dev:ow:1:temperature", "u": "Cel", "v": 5}),
+        ("a/t", [{"bn": "a/", "n": "t", "u": "Cel", "v": 5}, {"bn": "b/", "n": "t", "v": 9}]),
+        ("0.v", [{"n": "t", "u": "K", "v": 278.15}]),
+        ("v", {"n": "t", "u": "Cel", "v": 5}),
+        (None, {"temperature": 5, "u": "C"}),
+    ],
+)
+def test_senmls_unit_is_used(read, key, message):
+    source = broker(fields={"temperature": {"unit": "degF", "key": key}})
+    assert read(source, saved(message)).temperature == pytest.approx([5])
+
+
+def test_a_senml_pack_gives_a_record_for_each_of_its_times(read):
+    def place(lat):
+        return [{"u": "lat", "v": lat}, {"u": "lon", "v": 24}]
+
+    def at(records, **time):
+        return [each | time for each in records]
+
+    dated = [{"bn": "van", "bt": NINE_S - 100}, *at(place(62), t=10), *place(61)]
+    log = read(broker(), saved(dated, at(place(63), bn="van", t=-5)))
+    assert (log.time_s, log.lat) == ([NINE_S - 100, NINE_S - 90, NINE_S - 4], [61, 62, 63])
+
+
+def test_senml_records_of_other_devices_and_quantities_are_not_mixed(read):
+    pack = [{"bn": name, "n": "t", "u": "Cel", "v": v} for name, v in (("a:", 4), ("b:", 5))]
+    with pytest.raises(InputError, match="no usable message"):
+        read(broker(fields={"t": CELSIUS}), saved(pack))
+    log = read(broker(fields={"t": CELSIUS}, device_key="bn"), saved(pack))
+    assert (log.device, log.t) == (["a:", "b:"], [4, 5])
+    mixed = saved({"n": "t", "u": "Cel", "v": 5}, {"n": "h", "u": "%RH", "v": 60})
+    assert read(broker(fields={"t": CELSIUS | {"key": "v"}}), mixed).t == [5]
+
+
+def test_short_keys_alone_do_not_make_a_message_senml(read):
+    text = saved({"t": 5, "u": "C", "v": 3.3}, {"n": "probe", "t": 6, "v": 3.3})
+    log = read(broker(fields={"t": CELSIUS}), text)
+    assert (log.t, log.time_s) == ([5, 6], [NINE_S, NINE_S + 1])
+
+
+def test_a_senml_share_is_read_unless_it_could_be_a_ratio_or_a_percentage(read):
+    shares = [("/", 0.8), ("%EL", 80), ("%", 80), ("%", 0.8)]
+    text = saved(*([{"n": "level", "u": u, "v": v}] for u, v in shares))
+    assert read(broker(fields={"level": {"unit": "%"}}), text).level == pytest.approx([0.8] * 3)
+
+
+@pytest.mark.parametrize(
+    ("stated", "settings", "age_s"),
+    [
+        ({"timestamp": (NINE_S - 600) * 1000}, {}, 600),
+        ({"time": "2026-03-14T09:50:00+01:00"}, {}, 600),
+        ({"Time": "2026-03-14T09:50:00"}, {"time_zone": "Europe/Oslo"}, 600),
+        ({"Time": "2026-03-14T09:50:00"}, {}, 0),  # Tasmota's is local, in no stated zone.
+        ({"time": 700_000_000}, {}, 0),  # Milliseconds since power-on.
+        ({"time": "noon"}, {}, 0),
+    ],
+)
+def test_a_messages_own_time_is_used_unasked_where_it_has_one_meaning(
+    read, stated, settings, age_s
+):
+    log = read(broker(fields={"t": {}}, **settings), saved({"t": 1} | stated))
+    assert log.time_s == [NINE_S - age_s]
+
+
+def test_a_name_is_one_device_however_its_accents_are_encoded(read):
+    composed, apart = "Zo\u00eb", "Zoe\u0308"
+    source = broker(devices=[apart])
+    message = f'{NINE_S} home/{apart} {{"lat": 1, "lon": 2}}'
+    logs = [
+        read(source, message),
+        read(source, f"time,device,lat,lon\n{NINE_S},{apart},1,2"),
+        read(source, f"time,lat,lon\n{NINE_S},1,2", f"{apart}.csv"),
+    ]
+    assert [log.device for log in logs] == [list(source.devices)] * 3 == [[composed]] * 3

@@ -10,7 +10,7 @@ _COORDS_NAMES = {"speed": "speed (m/s)", "heading": "bearing"}
 class ReportDecoder(MessageDecoder):
     """Reads a report as any message, after giving Traccar's nested keys their usual names."""
 
-    time_keys = ("timestamp", "time", "tst")
+    trusts_time_keys = True
 
     def read(self, message: Any, arrival_s: float, sender: str = "") -> None:
         if isinstance(message, dict):

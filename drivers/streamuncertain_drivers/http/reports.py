@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from streamuncertain.transports.http_server import Refused
+from streamuncertain_drivers.messages import senml
 
 _DEVICE_KEYS = ("id", "deviceid", "device_id", "device", "ser", "aid")
 """Traccar's and OsmAnd's, then GPSLogger's serial number and Android id."""
@@ -33,6 +34,8 @@ def messages_in(
         form = {**query, **parameters(text)}
         return [_in_usual_names(form, has_speed_unit, agent)] if form else []
     content = _parse(text)
+    if senml.is_pack(content):  # Its records share their base name, unit and time.
+        return [content]
     match content:
         case {"location": [{"coords": _}, *_] as batch}:  # Traccar Client's, when it sends several.
             content = [content | {"location": each} for each in batch]

@@ -1,12 +1,14 @@
 """From messages to readings, each with the name of its device."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import re
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from streamuncertain.pipeline.driver import Decoder, Readings
+from streamuncertain_drivers.messages import senml
+from streamuncertain_drivers.messages.fix_keys import find_fix_keys
 from streamuncertain_drivers.messages.source import MessageSource
 from streamuncertain_drivers.records import as_readings
 from streamuncertain_drivers.sensor.values import FieldReader, json_cells, parse_json, unit_in_json
@@ -15,6 +17,10 @@ from streamuncertain_drivers.tracks import fixes
 
 LONGEST_MESSAGE = 65_536
 LONGEST_NAME = 200
+
+_TIME_KEYS = ("timestamp", "time", "tst")
+_PLACED_TIME = re.compile(r"[\d.]+|.+:.+(?:Z|[-+][\d:]+)")  # 1773478800, or 2026-03-14T09:00Z
+_PLAUSIBLE_S = 30 * 86_400
 
 
 class Unusable(Exception):
@@ -28,8 +34,8 @@ def is_device_name(text: str) -> bool:
 class MessageDecoder(Decoder):
     """Each `feed` is one JSON message. Other encodings are parsed first, and given to `read`."""
 
-    time_keys: ClassVar[Sequence[str]] = ()
-    """The keys that are taken for a message's time, unless `time_key` names one."""
+    trusts_time_keys: ClassVar[bool] = False
+    """Whether a usual key for a time always holds one. Otherwise it is used if it plainly does."""
 
     def __init__(self, layout: MessageSource) -> None:
         super().__init__()
@@ -37,7 +43,7 @@ class MessageDecoder(Decoder):
         self._keys = {name: (field.key or name).lower() for name, field in layout.fields.items()}
         self._reader = FieldReader(layout.fields, None, self.rejected)
         self._takes_bare_values = len(layout.fields) == 1 and not layout.has_position
-        self._parts_of = lru_cache(maxsize=64)(self._find_parts)
+        self._fix_keys = lru_cache(maxsize=64)(partial(find_fix_keys, layout.keys))
         self._rows: list[tuple[float, float, str, dict[str, float], dict[fixes.Part, str]]] = []
         """Each message's time, arrival, device, fields, and the cells of its fix."""
         self._retained_rows: list[int] = []
@@ -59,20 +65,30 @@ class MessageDecoder(Decoder):
     def feed_retained(self, data: bytes, arrival_s: float, topic: str) -> None:
         row = len(self._rows)
         self.feed(data, arrival_s, topic)
-        if len(self._rows) > row and self._rows[row][0] != arrival_s:
-            self._retained_rows.append(row)
-        elif len(self._rows) > row:  # It may be years old, and would pass for a sign of life.
-            self._rows.pop()
+        times_s = [each[0] for each in self._rows[row:]]
+        if arrival_s in times_s:  # It may be years old, and would pass for a sign of life.
+            del self._rows[row:]
             self.rejected["retained with no time"] += 1
+        self._retained_rows += range(row, len(self._rows))
 
     def read(self, message: Any, arrival_s: float, sender: str = "") -> None:
         """Take in one parsed message. It is from the device `sender`, unless it names another."""
         cells = {path.lower(): cell for path, cell in json_cells(message).items()}
+        if not senml.is_pack(message):
+            self._add(cells, arrival_s, sender)
+            return
+        layout, own = self._layout, cells if isinstance(message, dict) else {}
+        for time_s, named in senml.instants(message, arrival_s, layout.device_key == "bn"):
+            self._add(own | named, arrival_s, sender, 0 if layout.time_key else time_s)
+
+    def _add(self, cells: dict[str, str], arrival_s: float, sender: str, time_s: float = 0) -> None:
         try:
             values, fix = self._fields_in(cells), self._fix_in(cells)
             if not (values or fix):
                 raise Unusable("no position" if self._layout.has_position else "no reading")
-            time_s = self._time_in(cells, arrival_s)
+            time_s = time_s or self._time_in(cells, arrival_s)
+            if not time_s < UNIX_TIMES_S[1]:
+                raise Unusable("no time")
             self._rows.append((time_s, arrival_s, self.device_of(cells, sender), values, fix))
         except Unusable as reason:
             self.rejected[str(reason)] += 1
@@ -123,34 +139,25 @@ class MessageDecoder(Decoder):
         # OwnTracks' waypoints have coordinates too, of places where the phone is not.
         if not self._layout.has_position or cells.get("_type", "location") != "location":
             return {}
-        fix = {part: cells[key] for key, part in self._parts_of(tuple(cells)).items()}
-        if symbol := cells.get("speed_unit") or cells.get("speedunit"):
-            fix |= {part: f"{fix[part]} {symbol}" for part in fix if part.label == "speed"}
-        return fix
-
-    def _find_parts(self, paths: tuple[str, ...]) -> dict[str, fixes.Part]:
-        given = {role: path.lower() for role, path in self._layout.keys.items()}
-        folder = (lat := given.get("lat", ""))[: lat.rfind(".") + 1]
-        beside = [path.removeprefix(folder) for path in paths if path.startswith(folder)]
-        found = fixes.find_parts(name for name in beside if "." not in name and len(name) < 40)
-        parts = {folder + name: part for name, part in found.items() if part.role not in given}
-        for role, path in given.items():
-            if path in paths:
-                parts[path] = fixes.Part(role, path.rpartition(".")[2])
-        return parts if any(part.role == "lat" for part in parts.values()) else {}
+        return {
+            part: f"{cells[path]} {cells[unit_path]}".rstrip() if unit_path else cells[path]
+            for path, part, unit_path in self._fix_keys(tuple(cells))
+        }
 
     def _time_in(self, cells: dict[str, str], arrival_s: float) -> float:
-        usual = ("tst",) if "_type" in cells else self.time_keys
-        key = self._layout.time_key or next((key for key in usual if key in cells), None)
+        layout, usual = self._layout, ("tst",) if "_type" in cells else _TIME_KEYS
+        key = layout.time_key or next((key for key in usual if key in cells), None)
         if not key:
             return arrival_s
         text = cells.get(key.lower(), "")
-        if self._layout.time_format and (moment := parse_format(text, self._layout.time_format)):
+        if layout.time_format and (moment := parse_format(text, layout.time_format)):
             text = moment.isoformat()
         # Of the two hours that share their local times, the one that is nearer the arrival.
         time_s = instant_s(text, self._zone, arrival_s - 1800)
+        if not (layout.time_key or self.trusts_time_keys or "_type" in cells):
+            # It may be a count since power-on, or a local time in a zone that nothing states.
+            is_placed = layout.time_zone or _PLACED_TIME.fullmatch(text)
+            return time_s if is_placed and abs(time_s - arrival_s) < _PLAUSIBLE_S else arrival_s
         if time_s < UNIX_TIMES_S[0] or (text.isdigit() and len(text) < 9):
             return arrival_s  # A clock that has not been set counts from 1970.
-        if not time_s < UNIX_TIMES_S[1]:
-            raise Unusable("no time")
         return time_s

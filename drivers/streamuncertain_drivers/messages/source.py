@@ -21,12 +21,13 @@ from streamuncertain.pipeline.driver import (
 )
 from streamuncertain.pipeline.position_source import PositionSource
 from streamuncertain.pipeline.values import POSITION_KINDS, Kinds, Value
-from streamuncertain.settings import SettingError
+from streamuncertain.settings import SettingError, composed
 from streamuncertain_drivers.lines import ArrivalLog, first_lines
 from streamuncertain_drivers.nmea.decoder import NmeaDecoder
 from streamuncertain_drivers.position_logs import position_decoder
 from streamuncertain_drivers.sensor.fields import Fields, field_estimator, field_kinds
 from streamuncertain_drivers.table_logs import TableDecoder
+from streamuncertain_drivers.tables.options import TableOptions
 from streamuncertain_drivers.tracks.options import Role, TrackOptions
 
 _DEVICE_HEADINGS = ("device", "device id", "device name", "topic")
@@ -35,7 +36,7 @@ _RECORDED = re.compile(r"(?P<time>\d{4}-[\dTZ:-]+)\t[^\t]*\t(?P<data>\{.*)")
 # 1777600800.25 tele/cold room/SENSOR {"temperature": -19.2}
 _SAVED = re.compile(
     r"(?P<time>\d{10}[\d.]*|\d{4}-\d\d-\d\dT[\d:.+Z-]+) "
-    r"(?P<topic>(?=\S*[A-Za-z/])[^{]+?) (?P<data>\{.*|\S*) *"
+    r"(?P<topic>(?=\S*[A-Za-z/])[^{]+?) (?P<data>(?:\[ *)?\{.*|\S*) *"
 )
 
 
@@ -55,7 +56,7 @@ class MessageSource(PositionSource, TrackOptions, ManyDevices):
 
     takes_messages: ClassVar[bool] = True
     settings_of_meaning: ClassVar[frozenset[str]] = PositionSource.settings_of_meaning.union(
-        ["fields", "position", "keys", "time_key", "time_format", "time_zone"]
+        ["fields", "position", "keys", "time_key", "columns", *TableOptions.model_fields]
     )
 
     fields: Fields = Field(
@@ -64,10 +65,11 @@ class MessageSource(PositionSource, TrackOptions, ManyDevices):
     position: bool = Field(
         False, description="Whether messages that have `fields` also hold `lat` and `lon`."
     )
-    keys: dict[Role, str] = Field(
+    keys: dict[Role, str | None] = Field(
         {},
         description="The paths of a position that is nested or has unusual names, such as "
-        "`{lat: gps.y, lon: gps.x}`. Usual names beside the latitude are found by themselves.",
+        "`{lat: gps.y, lon: gps.x}`. Usual names are found by themselves, and `null` leaves a "
+        "part unread.",
     )
     device_key: str | None = Field(
         None, description="The key that names the device, if the topic or the URL does not."
@@ -75,7 +77,7 @@ class MessageSource(PositionSource, TrackOptions, ManyDevices):
     time_key: str | None = Field(
         None,
         description="The key of a reading's own time: Unix time, ISO 8601 or `time_format`. "
-        "By default OwnTracks' `tst`, over HTTP also `timestamp` or `time`, or else the arrival.",
+        "By default `timestamp`, `time` or `tst`, or else the arrival.",
     )
 
     @model_validator(mode="after")
@@ -132,7 +134,8 @@ class MessageSource(PositionSource, TrackOptions, ManyDevices):
         """A log that names no device is that of one, which takes the file's name."""
         for readings in super().read_log(log):
             if self.many_devices and not readings.device:
-                readings = replace(readings, device=[device_of_file(log.path)] * len(readings))
+                name = composed(device_of_file(log.path))
+                readings = replace(readings, device=[name] * len(readings))
             yield readings
 
 

@@ -1,6 +1,7 @@
 """The `mqtt` driver: JSON readings and OwnTracks positions, from one device or thousands."""
 
 import re
+from typing import ClassVar
 
 from pydantic import Field, field_validator, model_validator
 
@@ -17,6 +18,10 @@ _TOPIC = re.compile(r"(?:(?:\+|[^/+#\0]*)/)*(?:[+#]|[^/+#\0]*)")  # tele/+/SENSO
 
 class Mqtt(MessageSource, Broker):
     """Messages from an MQTT broker: positions as OwnTracks sends them, or JSON readings."""
+
+    settings_of_meaning: ClassVar[frozenset[str]] = MessageSource.settings_of_meaning.union(
+        ["device_key", "speed_unit"]
+    )
 
     topic: str = Field(
         min_length=1,

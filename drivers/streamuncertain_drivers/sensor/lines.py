@@ -109,7 +109,7 @@ class LabelParser:
         except (ValueError, RecursionError):
             return []
         pairs = [(path, cell, "") for path, cell in cells.items() if not path.startswith("units.")]
-        if not re.search("unit|uom|scale", text, re.I):
+        if not re.search('unit|uom|scale|"u"', text, re.I):
             return pairs
         lowered = {path.lower(): cell for path, cell in cells.items()}
         labels, _, symbols = zip(*pairs, strict=True) if pairs else ((), (), ())

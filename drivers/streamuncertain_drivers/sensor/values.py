@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,7 +21,7 @@ from streamuncertain_drivers.tables.table import split_heading
 _RECORDS_TO_WAIT = 50
 """A field that is in none of so many records is probably misnamed."""
 _UNIT_KEYS = ("unit", "units", "uom", "unit_of_measurement", "attributes.unit_of_measurement")
-_SHARED_UNIT_KEYS = ("tempunit", "temp_unit", "pressureunit", "speedunit", "scale")
+_SHARED_UNIT_KEYS = ("tempunit", "temp_unit", "pressureunit", "speedunit", "scale", "u")
 """Tasmota's and their like, which hold for every value of their dimension."""
 
 log = logging.getLogger("streamuncertain")
@@ -99,9 +100,8 @@ class FieldReader:
         if field.can_convert(unit):
             return self.cell(name, cell, unit)
         # Its key is no proof of a `value`, where messages of several quantities share one layout.
-        is_another = (
-            unit and label.lower().endswith("value") and field.unit.symbol and field.scale == 1
-        )
+        is_shared = re.search(r"(value|\bv)$", label, re.I)
+        is_another = unit and is_shared and field.unit.symbol and field.scale == 1
         refusal = unit_refusal(symbol, name, field, f"key: {label!r}")
         if not (refusal or is_another):
             return self.labelled(name, cell, label, "")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
+from itertools import dropwhile
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +27,7 @@ _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
 _ROUNDED = re.compile(r"\d[.,]\d{1,6}E\+(?:09|1\d)")  # 1.77349E+12
 _DAY_AND_MONTH = re.compile(r"(?<![\d/-])(\d\d?)[-/](\d\d?)[-/]\d\d")  # 3/14/26
 _NUMERIC_DATE = re.compile(r"(\d\d?)\D(\d\d?)\D(\d+)")  # 26.03.14
+_SHORT_DATE = re.compile(r"(?<![\d./-])\d\d([-/.])\d\d\1\d\d(?![\d./-])")  # 25.03.26
 _GIVE_FORMAT = "Give the source their layout, as for strptime: time_format: '%y.%m.%d %H:%M:%S'"
 
 
@@ -42,7 +44,7 @@ class TimeReader:
         self._is_serial = False
         self._decimal: str = options.decimal or "."
         self._previous_s = -math.inf
-        self._previous_day: date | None = None
+        self._knows_year, self._first_date = bool(options.date_order), ""
         self._counted = self._read = self._unread = 0
         self._day_of = lru_cache(maxsize=16)(self._parse_day)
 
@@ -170,26 +172,31 @@ class TimeReader:
                 line=line_with(text, self._log),
             )
         day = parser.parse(text, dayfirst=order == "day_first", yearfirst=order == "year_first")
-        if len(numeric[1]) == len(numeric[3]) == 2 and not self._options.date_order:
+        if len(numeric[1]) == len(numeric[3]) == 2 and not self._knows_year:
             self._check_year_is_last(text, day.date())
         return day.date()
 
     def _check_year_is_last(self, text: str, day: date) -> None:
-        """`26.03.14` has two readings. Only that with the year last is ever taken unasked."""
-        previous, self._previous_day = self._previous_day, day
-        if previous:  # Where the year really comes first, the next day reads as a year later.
-            is_in_doubt = previous.day == day.day and abs(day - previous).days > 300
-        else:
-            other, tomorrow = stamps.parse_format(text, f"%y{text[2]}%m{text[5]}%d"), _tomorrow()
-            is_in_doubt = bool(
-                other and other.date() <= tomorrow and not other.date() <= day <= tomorrow
-            )
-        if is_in_doubt:
-            raise InputError(
-                f"the date {text} may have the year first.",
-                f"Give the source date_order: year_first or {self._date_order}, or a time_format.",
-                line=line_with(text, self._log),
-            )
+        """`25.03.26` has two readings. Where the year is last, a log's next date is the nearer."""
+        self._first_date = self._first_date or text
+        other = _short_date(text, "ymd")
+        if other == day:
+            return
+        if other and other <= datetime.now(UTC).date() + timedelta(1):
+            with look_through(self._log) as lines:
+                rows = dropwhile(lambda line: self._first_date not in line, lines)
+                found = (_SHORT_DATE.search(row) for row in rows if text not in row)
+                near = next((match[0] for match in found if match), text)
+            near_day = _short_date(near, "dmy" if self._date_order == "day_first" else "mdy")
+            near_other = _short_date(near, "ymd") or date.max
+            if not near_day or abs(near_day - day) >= abs(near_other - other):
+                raise InputError(
+                    f"the date {text} may have the year first.",
+                    f"Give the source date_order: year_first or {self._date_order}, or a "
+                    "time_format.",
+                    line=line_with(text, self._log),
+                )
+        self._knows_year = True
 
     def _find_date_order(self, text: str) -> Literal["day_first", "month_first"]:
         if "." in text:  # Dots are seldom written where the month comes first.
@@ -205,8 +212,9 @@ class TimeReader:
         )
 
 
-def _tomorrow() -> date:
-    return datetime.now(UTC).date() + timedelta(1)
+def _short_date(text: str, order: str) -> date | None:
+    moment = stamps.parse_format(re.sub(r"\D", "", text), "%" + "%".join(order))
+    return moment.date() if moment else None
 
 
 def _spell_times(cells: Sequence[str]) -> bool:

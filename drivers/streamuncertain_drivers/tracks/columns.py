@@ -25,13 +25,14 @@ class FixColumns:
 
     def __init__(self, table: Table, options: TrackOptions, taken: Sequence[int]) -> None:
         self._options = options
-        named = find_parts(text for at, text in enumerate(table.headings) if at not in taken)
-        found = [(part.role, table.headings.index(text)) for text, part in named.items()]
-        given = {role: table.find(column) for role, column in options.columns.items()}
-        places = [*given.items()]
-        places += [
-            (role, at) for role, at in found if role not in given and at not in given.values()
-        ]
+        given = {role: table.find(column) for role, column in options.columns.items() if column}
+        named = {
+            at: part
+            for text, part in find_parts(table.headings).items()
+            if (at := table.headings.index(text)) not in (*taken, *given.values())
+            and part.role not in options.columns
+        }
+        places = [*given.items(), *((part.role, at) for at, part in named.items())]
         if not {"lat", "lon"} <= dict(places).keys():
             places += _unnamed_coordinates(table, taken)
         has_minutes = any(
@@ -44,7 +45,8 @@ class FixColumns:
         self._hemispheres: dict[Part, int] = {}
         for role, at in places:
             if role not in ("lat", "lon"):
-                self._places.setdefault(Part(role, table.headings[at], table.decimal(at)), at)
+                part = named.get(at) or Part(role, table.headings[at])
+                self._places.setdefault(part._replace(decimal=table.decimal(at)), at)
             elif all(part.role != role for part in self._places):
                 # No coordinate has thousands grouped, so any comma is a decimal mark.
                 decimal = "," if table.mostly(at, lambda cell: "," in cell) else "."
@@ -76,6 +78,7 @@ class FixColumns:
         for part, at in self._places.items():
             if part.role not in ("lat", "lon", "provider"):
                 unread = numbers.unreadable(cells[at], rows & np.isnan(parts[part]))
+                unread = [text for text in unread if not numbers.PLAIN.fullmatch(text)]  # A code.
                 rejected[f"unreadable {part.role}"] += len(unread)
         return parts
 

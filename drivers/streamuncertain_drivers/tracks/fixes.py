@@ -34,12 +34,15 @@ _ROLES: dict[Role, tuple[str, units.Dimension, str]] = {
     "valid": (
         "valid",
         units.NUMBER,
-        "(is|fix)?valid|fix(type|mode|quality|status)?|(?<=gps)qual(ity)?",
+        "(is|fix)?valid|fix(type|mode|quality|status)?|qual(ity)?|status",
     ),
     "provider": ("accuracy_m", units.NUMBER, "provider|src|(?<=location)source"),
 }
-_VOID = {"0", "00", "v", "no", "none", "nofix", "false", "invalid", "void", "estimated"}
-_VOID |= {"n", "dr", "deadreckoning", "estimateddeadreckoning"}
+_NO_FIX = {"v", "void", "invalid", "nofix", "notfixed", "nogps", "nolock", "nosignal", "-1"}
+_NO_FIX |= {"estimated", "deadreckoning", "estimateddeadreckoning"}
+_DENIALS = {"0", "00", "n", "no", "none", "false", "dr"}
+_AIS_CODES = {"speed": 102.3, "course": 360.0, "accuracy": 1.0}
+"""Its codes for "not available". Its accuracy is a flag, and no length."""
 _VOID_BY_LABEL = {"valid": {"f"}, "qual": {"6", "7", "8"}}
 """PostgreSQL's false; and NMEA's qualities for an estimated, a typed and a simulated position."""
 _COUNTS_SOUTH_OR_WEST = re.compile(r"[(\[](°|deg\w*)? ?(S|W|[Ss]outh|[Ww]est)[)\]]")  # Lon (°W)
@@ -56,6 +59,9 @@ class Part(NamedTuple):
     decimal: str = "."
     has_minutes: bool = False
     """Whether a coordinate is written ddmm.mmmm, as in NMEA."""
+    is_from_ais: bool = False
+    may_be_unrelated: bool = False
+    """A bare `status` may be a ship's or an engine's, so only what is said of a fix counts."""
 
     def unit(self, options: TrackOptions) -> units.Unit | None:
         """The unit that its label or a setting states."""
@@ -68,13 +74,15 @@ class Part(NamedTuple):
 
     def read(self, cells: Any, options: TrackOptions) -> Floats:
         if self.role == "valid":
-            label = self.label.lower()
-            void = _VOID.union(*(words for key, words in _VOID_BY_LABEL.items() if key in label))
-            return np.array([plain_name(cell) not in void for cell in cells], float)
+            is_valid = {cell: not self._says_void(cell) for cell in set(cells)}
+            return np.array([is_valid[cell] for cell in cells], float)
         if self.role == "provider":
             return np.where([plain_name(c) in _FROM_MASTS for c in cells], _MAST_ACCURACY_M, np.nan)
         unit = self.unit(options) or _usual_unit(self.role)
-        values = numbers.parse_numbers(cells, self.decimal, unit) * unit.scale
+        values = numbers.parse_numbers(cells, self.decimal, unit)
+        if self.role in _AIS_CODES and (self.is_from_ais or unit.symbol == "kn"):
+            values[values == _AIS_CODES[self.role]] = np.nan
+        values *= unit.scale
         if self.role in ("lat", "lon"):
             for row in np.flatnonzero(np.isnan(values)).tolist():
                 values[row] = coordinates.degrees(str(cells[row]))
@@ -84,6 +92,13 @@ class Part(NamedTuple):
             degrees, minutes = np.divmod(np.abs(values), 100)
             values = np.where(minutes < 60, np.copysign(degrees + minutes / 60, values), np.nan)
         return values
+
+    def _says_void(self, cell: str) -> bool:
+        text, label = re.sub(r"[.,]0+$", "", cell.strip()), self.label.lower()
+        said = text if text == "-1" else plain_name(text)
+        if said in _NO_FIX or self.may_be_unrelated:
+            return said in _NO_FIX
+        return said in _DENIALS or any(k in label and said in v for k, v in _VOID_BY_LABEL.items())
 
 
 @lru_cache(maxsize=1024)
@@ -97,9 +112,26 @@ def role_of(label: str) -> Role | None:
     return None
 
 
+def is_of_a_fix_alone(label: str) -> bool:
+    """Whether nothing but a position has a part of this name, as a compass has an `accuracy`."""
+    pattern = f"(gps|gnss|location|position).+|hdop|{_HORIZONTAL}"
+    return bool(role_of(label) and re.fullmatch(pattern, split_heading(label)[0]))
+
+
 def find_parts(labels: Iterable[str]) -> dict[str, Part]:
     """Those of the labels that name a part of a fix. A heading stands in for a missing course."""
-    parts = {label: Part(role, label) for label in labels if (role := role_of(label))}
+    names = {label: split_heading(label)[0] for label in labels}
+    has_mmsi = "mmsi" in names.values()
+    parts = {
+        label: Part(
+            role,
+            label,
+            is_from_ais=has_mmsi or name in ("sog", "cog"),
+            may_be_unrelated=name == "status",
+        )
+        for label, name in names.items()
+        if (role := role_of(label))
+    }
     courses = [label for label, part in parts.items() if part.role == "course"]
     for label in sorted(courses, key=lambda label: "heading" in label.lower())[1:]:
         del parts[label]
@@ -119,6 +151,8 @@ def read_fixes(parts: Mapping[Part, Floats], count: int) -> dict[str, Floats]:
                 valid &= ~(values < 0)  # As iOS marks an invalid position.
             # Phones write -1 or 0 for what they do not know.
             is_known = values > 0 if part.role in ("hdop", "accuracy") else values >= 0
+            if part.role == "course":
+                is_known &= values <= 360  # AIS has 511 for no heading.
             values = np.where(is_known, values, np.nan)
         earlier = columns.get(name, values)
         columns[name] = np.where(np.isnan(earlier), values, earlier)
