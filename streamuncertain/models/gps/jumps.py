@@ -45,6 +45,7 @@ FAST_MPS = 60.0  # A jump that needs more speed than this is all the less likely
 REACQUIRING_M, REACQUIRING_ODDS = 500.0, 0.5
 JOURNEY_M, JOURNEY_SHARE = 1000.0, 0.15  # A sound fix seldom errs by so much.
 WOKEN_STEPS = 2.5  # A tracker that was silent for this many of its steps has been asleep.
+SCHEDULE_SLACK = 0.1  # A step within this share of the one before is on schedule.
 PATIENCE_S = 400.0  # A parked tracker's next fix is worth waiting for if it is due this soon.
 MOST_ODDS, LEAST_ODDS = 600.0, 0.005
 BELIEVED_ODDS, IMPOSSIBLE_ODDS = 0.1, 10.0
@@ -110,6 +111,9 @@ def _odds_against(fix: Fix, jump_m: float, step_s: float, last_step_s: float) ->
     has_woken, share = step_s > WOKEN_STEPS * last_step_s, 1.0
     if has_woken or is_vouched_for:
         share = max(1 / (1 + (jump_m / JOURNEY_M) ** 2), JOURNEY_SHARE)
+    is_on_schedule = abs(step_s - last_step_s) <= SCHEDULE_SLACK * last_step_s
+    if is_vouched_for and not is_on_schedule and step_s >= SHORT_S:
+        share = 0.0  # It speaks when it has moved, so only an impossible speed counts against it.
     haste = jump_m / (FAST_MPS * max(step_s, 1.0))
     odds = EVEN_S**2 / (SHORT_S**2 + step_s**2) * (share + haste**4)
 

@@ -33,7 +33,7 @@ RECEIVER = np.dtype(
         ("correction", correction.CORRECTION),
         ("speeds", speed.SPEEDS),
         ("fixes", float),
-        ("age_s", float),  # Since the first of them.
+        ("age_s", float),  # Since the first of them, or the first after an outage.
         ("was_unchecked", float),
         ("waited_s", float),  # Since the last fix,
         ("lat", float),  # which was here.
@@ -46,6 +46,7 @@ _FRESH = np.zeros(1, RECEIVER)
 
 # The radii of a receiver's first fixes, while it has too few satellites to leave out a faulty one.
 UNCHECKED_R50_M, UNCHECKED_R95_M, SETTLING_S = 120.0, 1000.0, 10.0
+OUTAGE_S = 120.0  # A streaming receiver that has had no fix for so long is starting again.
 ANY_SPEED_MPS = 30.0
 LEAST_WHITE = 0.07  # As a share of the fix's σ.
 
@@ -118,7 +119,8 @@ def _take(w: Any, state: Any, fix: Fix, moved_m: complex, assumed_m: float) -> N
     estimate = state.estimate
     step_s = min(state.waited_s, 1e5) if state.fixes else 0.0
     state.fixes = state.fixes + 1 if step_s else 1
-    state.age_s += step_s
+    has_restarted = step_s > OUTAGE_S and 0 < state.jumps.step_s < DENSE_S
+    state.age_s = 0.0 if has_restarted else state.age_s + step_s
     state.lat, state.lon, state.waited_s = fix.lat, fix.lon, 0.0
     estimate.sparseness = step_s / (step_s + 10)
 
@@ -187,11 +189,13 @@ def _filter(
         if state.fixes == 2:  # Nothing is yet known of the velocity.
             noise_m += ANY_SPEED_MPS * step_s / 2
         verdict = jumps.screen(state.jumps, fix, step_s, miss_m, noise_m, speed_mps)
+        if state.fixes == 2:  # Of two fixes that disagree, the first is as likely to be wild.
+            state.jumps.odds = min(state.jumps.odds, 1.0)
         if verdict == jumps.JUMPED:
             motion.shift(state.motion, miss_m)
         velocity, sigma_mps = moved_m * (1 / step_s), noise_m / step_s
     else:
-        state.jumps.odds, state.jumps.back_m = 0.0, 0j
+        state.jumps.odds, state.jumps.back_m, state.jumps.step_s = 0.0, 0j, step_s
     if verdict == jumps.SET_OFF:
         motion.begin(state.motion, bias_m, white_m, velocity, sigma_mps)
     else:

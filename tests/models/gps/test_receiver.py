@@ -377,6 +377,9 @@ def test_without_doppler_fixes_that_slide_away_and_jump_back_are_trusted_less():
         (120, 120, 3000, {"accuracy_m": 8}),
         (2, 720, 400, {"accuracy_m": 8}),
         (60, 180, 4000, {"speed_mps": 0}),
+        (60, 180, 400, {"accuracy_m": 8}),
+        (600, 40, 400, {"accuracy_m": 20}),
+        (120, 90, 150, {"accuracy_m": 8, "speed_mps": 0}),
     ],
 )
 def test_one_fix_is_enough_after_a_journey_that_there_was_time_for(
@@ -393,6 +396,30 @@ def test_a_tracker_that_says_it_is_parked_must_repeat_a_short_jump(alarms, rng, 
     count, error_m = np.arange(30.0), 2 * fixes.noise(rng, 30)
     assert alarms(count * step_s, error_m + 200 * (count == 15), speed_mps=0.0) == []
     assert alarms(count * step_s, error_m + 200 * (count >= 15), speed_mps=0.0) == [16 * step_s]
+
+
+@pytest.mark.parametrize(("silence_s", "jump_m"), [(60, 400), (10, 400), (40, 20_000)])
+def test_a_phones_jump_is_doubted_on_schedule_or_at_an_unlikely_speed(rng, silence_s, jump_m):
+    time_s = np.r_[np.arange(20.0) * 60, 19 * 60 + silence_s]
+    _, values = fixes.estimate(time_s, np.r_[fixes.noise(rng, 20), jump_m], accuracy_m=8)
+    assert fixes.miss_m(values["position"], np.zeros(21))[20] < 10
+
+
+@pytest.mark.parametrize("wild_m", [280, 5000])
+def test_a_wild_first_fix_does_not_outweigh_the_second(rng, wild_m):
+    place_m = fixes.drifting_error(rng, 30) + wild_m * (np.arange(30) == 0)
+    _, values = fixes.estimate(np.arange(30.0), place_m, **GOOD_SKY)
+    assert fixes.miss_m(values["position"], 0 * place_m)[1:].max() < 6
+
+
+def test_a_wild_fix_from_few_satellites_after_an_outage_is_vague(rng):
+    count = np.arange(100)
+    place_m = fixes.drifting_error(rng, 100) + 700 * (count == 50)
+    _, values = fixes.estimate(
+        count + 600.0 * (count >= 50), place_m, satellites=9 - 4 * (count == 50)
+    )
+    assert values["position"].r95_m[50] > 700
+    assert fixes.miss_m(values["position"], 0 * place_m)[51:].max() < 6
 
 
 def test_several_wild_first_fixes_from_five_satellites_are_all_vague(rng):
