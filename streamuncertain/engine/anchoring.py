@@ -77,7 +77,7 @@ class RunningAnchor:
             if frame.command or times_s:
                 frame = replace(frame, saved=[*frame.saved, *state])
             frame = replace(frame, checkpoints=[*frame.checkpoints, *state])
-        idle_until_s = times_s.get(News.FOUND, idle_until_s)
+        idle_until_s = times_s.get(News.FOUND, times_s.get(News.ADRIFT, idle_until_s))
         further_s = times_s.get(News.FURTHER)
         news = AnchorNews(
             watch.phase, watch.cable_m, watch.outlook, idle_until_s, further_s, watch.is_left_behind
@@ -97,14 +97,14 @@ class RunningAnchor:
         return replace(frame, batches=batches, notices=[*frame.notices, *notices])
 
     def _notice(self, records: Records, row: int, news: News, outlook: Outlook) -> Stamped:
-        kind = AlertKind.FOUND if news == News.FOUND else AlertKind.UNWATCHED
+        kind = AlertKind.UNWATCHED if news == News.UNWATCHED else AlertKind.FOUND
         key = AlertKey(self._name, kind, records.devices[records.device[row]])
         text = {
             News.FOUND: f"the watch is set, and the anchor is at about {outlook.place_text}",
             News.UNWATCHED: f"the boat has lain still for {spoken_duration(REMIND_AFTER_S)} with "
             "no anchor watch. If she is anchored, set it with `arm` or `mark`",
-            News.ADRIFT: "the watch is not set, as the boat keeps moving slowly. If she is "
-            "anchored, she is dragging, or has more cable out than was given",
+            News.ADRIFT: "the watch is set, though the boat keeps moving slowly. If she is "
+            "anchored, she is dragging, or has more cable out than was given. If not, `disarm`",
         }[news]
         event = Event.of(key, "firing", float(records.time_s[row]), "info", f"{key.name}: {text}")
         return Stamped(float(records.clock_s[row]), 0, event)

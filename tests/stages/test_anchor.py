@@ -91,11 +91,17 @@ def test_under_way_it_raises_no_unknown_and_then_finds_the_anchor(tmp_path):
     assert boat.news() == [("anchorage.found", "firing", "info")]
 
 
-def test_a_boat_that_drags_before_the_anchor_is_found_is_told_once(tmp_path):
+@pytest.mark.parametrize("drag_mps", [0.2, 0.3, 0.45])
+def test_a_boat_that_drags_before_the_anchor_is_found_raises_the_alarm(tmp_path, drag_mps):
     boat = Boat(tmp_path)
-    boat.go(900, 3000)
-    assert "she is dragging" in boat.events[0].message
-    assert boat.news() == [("anchorage.unwatched", "firing", "info")]
+    boat.go(3000 * drag_mps, 3000)
+    notice, alarm = boat.events
+    assert "she is dragging" in notice.message
+    assert alarm.time_s - NOON_S < 1200
+    assert boat.news() == [
+        ("anchorage.found", "firing", "info"),
+        ("dragging", "firing", "critical"),
+    ]
 
 
 def test_the_second_anchorage_is_watched_with_its_own_cable(tmp_path):

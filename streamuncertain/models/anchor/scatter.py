@@ -24,6 +24,8 @@ DOPPLER_SLACK_MPS = 0.3
 UNMEASURED_MEMORY_S = 120.0
 MOST_UNMEASURED_M = 20.0  # So that a receiver whose speed is stuck cannot hide a drag.
 LONGEST_STRAY_S = 90.0  # Fixes that outrun Doppler by more are doubted for this long, at most.
+FASTEST_DRAG_MPS = 2.0
+LONGEST_LEAP_S = 20.0  # Fixes that outrun any drag for longer show a boat under way.
 
 
 @dataclass
@@ -36,10 +38,14 @@ class Scatter:
     unmeasured_m: float = 0.0
     """How far the fixes have lately moved beyond what Doppler allows."""
     strayed_m: float = 0.0
-    """The same, with no limit, but only while the speed changes: one that does not is stuck."""
+    """The same, with no limit, but only while the speed changes: one that does not is stuck.
+
+    A leap that is too fast for a drag counts too, whatever speed the receiver reports.
+    """
     strayed_s: float = 0.0
     """For how long that has been past the limit."""
     doppler_mps: float = 0.0
+    leaping_s: float = 0.0
 
     def learn(self, step_s: float, rough_m: float) -> None:
         """`rough_m` is a second difference, scaled to the σ of white noise that would give it.
@@ -54,14 +60,19 @@ class Scatter:
         self.recent_m2 += (recent_m2 - self.recent_m2) * min(step_s / RECENT_MEMORY_S, 1.0)
 
     def check(self, step_s: float, moved_m: float, doppler_mps: float) -> None:
-        """Set a move of the fixes against the speed that the receiver measured."""
+        """Set a move of the fixes against the measured speed, and against the fastest drag."""
         kept = math.exp(-step_s / UNMEASURED_MEMORY_S)
         self.unmeasured_m, self.strayed_m = kept * self.unmeasured_m, kept * self.strayed_m
+        leap_m = max(moved_m - FASTEST_DRAG_MPS * step_s, 0.0)
+        self.leaping_s = self.leaping_s + step_s if leap_m else 0.0
+        denied_m = 0.0
         if doppler_mps > 0:
             excess_m = max(moved_m - (doppler_mps + DOPPLER_SLACK_MPS) * step_s, 0.0)
             self.unmeasured_m = min(self.unmeasured_m + excess_m, MOST_UNMEASURED_M)
-            self.strayed_m += 0.0 if math.isclose(doppler_mps, self.doppler_mps) else excess_m
+            denied_m = 0.0 if math.isclose(doppler_mps, self.doppler_mps) else excess_m
             self.doppler_mps = doppler_mps
+        is_under_way = self.leaping_s > LONGEST_LEAP_S and denied_m < leap_m
+        self.strayed_m = 0.0 if is_under_way else self.strayed_m + max(denied_m, leap_m)
         self.strayed_s = self.strayed_s + step_s if self.strayed_m > MOST_UNMEASURED_M else 0.0
 
     def explains(self, beyond_m: float) -> bool:

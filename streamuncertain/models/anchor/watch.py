@@ -137,6 +137,10 @@ class AnchorWatch:
     def _tackle(self) -> Tackle:
         return replace(self.rigged, cable_m=self.cable_m)
 
+    @property
+    def _unmarked_drop(self) -> Drop:
+        return Drop(1.1 * self._tackle.reach_m + 15)
+
     def _anchor(
         self, plane: Plane, drop: Drop, cable_m: float | None, heading: complex = 0j
     ) -> None:
@@ -162,12 +166,20 @@ class AnchorWatch:
         return None
 
     def _move_on(self, sample: Sample) -> News | None:
-        """Begin another stay. A boat that drags from the start ends each one, but slowly."""
-        before_s, lasted_s = self._drifted_s, self._stay.lasted_s
+        """Begin another stay.
+
+        A boat that drags from the start ends each one, but slowly. She would never be watched, so
+        her anchor is taken to be within reach of where the last one began.
+        """
+        lasted_s = self._stay.lasted_s
         is_adrift = self.phase == Phase.FINDING and abs(sample.place_m) < UNDER_WAY_MPS * lasted_s
-        self._drifted_s = before_s + lasted_s if is_adrift else 0.0
+        self._drifted_s = self._drifted_s + lasted_s if is_adrift else 0.0
+        if self._drifted_s >= LYING_S:
+            assert self._plane
+            self._anchor(self._plane, self._unmarked_drop, self.cable_m)
+            return News.ADRIFT
         self._plane, self._stay = None, Stay()
-        return News.ADRIFT if before_s < LYING_S <= self._drifted_s else None
+        return None
 
     def _find_from_stay(self) -> None:
         assert self._plane
@@ -175,7 +187,7 @@ class AnchorWatch:
         middle_m = mean_place_m(lying)
         plane = Plane.about(*self._plane.lat_lon(middle_m))
         self._lift(Phase.WATCHING)
-        drop = Drop(1.1 * self._tackle.reach_m + 15)
+        drop = self._unmarked_drop
         self._plane, self.anchorage = plane, Anchorage(self._tackle, drop, lying[0].time_s)
         for sample in lying:
             self.anchorage.follow(sample._replace(place_m=sample.place_m - middle_m))

@@ -96,6 +96,25 @@ def test_a_large_stray_that_doppler_denies_raises_no_alarm_unless_it_lasts(out_m
         assert (np.nanmax(keep_watch(rigged(), rows, let_go=0)[0][:1150]) > 0.95) == fires
 
 
+@pytest.mark.parametrize("speed", ["none", "zero", "leaps too"])
+@pytest.mark.parametrize(("out_m", "leap_s"), [(70, 1), (150, 10), (500, 1)])
+def test_a_leap_too_fast_for_a_drag_raises_no_alarm_unless_it_lasts(out_m, leap_s, speed):
+    second = np.arange(1500)
+    for last, fires in [(0, False), (1, True)]:
+        shape = np.interp(second, [1000, 1000 + leap_s, 1070, 1070 + leap_s], [0, 1, 1, last])
+        place_m = -46j * np.clip(second / 200, 0, 1) - 1j * out_m * shape
+        doppler_mps = {"none": np.nan, "zero": 0.0, "leaps too": abs(np.gradient(place_m))}[speed]
+        rows = boat_fixes(place_m, doppler_mps=doppler_mps)
+        assert (np.nanmax(keep_watch(rigged(), rows, let_go=0)[0][:1120]) > 0.95) == fires
+
+
+@pytest.mark.parametrize("speed_mps", [1.5, 3, 10])
+def test_a_boat_that_makes_off_is_not_taken_for_a_leap(speed_mps):
+    second = np.arange(1060)
+    place_m = -46j * np.clip(second / 200, 0, 1) - 1j * speed_mps * np.maximum(second - 1000, 0)
+    assert keep_watch(rigged(), boat_fixes(place_m), let_go=0)[0][1040] > 0.95
+
+
 def test_a_compass_shows_at_once_where_the_bow_was():
     watch = rigged()
     watch.let_go(boat_fixes(np.zeros(1), heading_deg=90.0)[0])
