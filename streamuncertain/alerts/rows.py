@@ -53,6 +53,14 @@ class Rows:
                 found |= measurement.status == status
         return found
 
+    def first_fixes(self, receivers: Sequence[str]) -> Bools:
+        """The rows at which any of these sources begins, with a fix that counts its satellites."""
+        found = np.zeros(len(self.records), np.bool_)
+        for batch in filter(None, map(self.inputs.get, receivers)):
+            if satellites := batch.measurements.get("satellites"):
+                found |= np.isinf(batch.records.step_s) & (satellites.reading > 0)
+        return found
+
 
 class Pairs(NamedTuple):
     """Rows, each with the number of a place; in order of place, and then of row."""

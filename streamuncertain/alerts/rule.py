@@ -118,6 +118,9 @@ class Rule:
     """Those that it rests on."""
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     """Those of its readings that the config sets for each device."""
+    receivers: Sequence[str] = ()
+    """The connected sources whose position it reads. A first fix from one may be wild, and the
+    next is a second away, so the rule does not fire on it. A tracker may send no other."""
 
     def watches(self, device: str) -> bool:
         return self.settings.devices is None or device in self.settings.devices

@@ -12,6 +12,7 @@ from streamuncertain.alerts.evidence import SequentialTests
 from streamuncertain.alerts.family import Family
 from streamuncertain.alerts.lifecycle import (
     NO,
+    UNDECIDED,
     YES,
     AlertState,
     Change,
@@ -186,6 +187,8 @@ class RuleWatch:
         if near:
             tests.spread(walk.tested, len(walk.row))
         evidence = own = tests.evidence
+        if rule.receivers and (is_first := rows.first_fixes(rule.receivers)).any():
+            evidence.raises[is_first[walk.row] & (evidence.raises != NO)] = UNDECIDED
         if evidence.missing.any():
             is_excused = rows.have_status(rule.readings, AWAITED) | rows.is_unheard
             evidence = own = evidence._replace(excused=evidence.missing & is_excused[walk.row])

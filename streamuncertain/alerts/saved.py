@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from streamuncertain.alerts.lifecycle import Doubt, Phase
+from streamuncertain.settings import composed
 
 Part = Literal["alert", "disarmed", "device", "full", "mark", "stage", "clock"]
 
@@ -76,6 +77,7 @@ def from_format_1(memories: Iterable[Mapping[str, Any]]) -> Iterator[Saved]:
     """Release 0.1's fingerprints were made in another way, so its alerts match by name alone."""
     for memory in memories:
         (name, _, kind), state = memory["alert"].partition("."), memory["state"]
+        device = composed(memory["device"])
         if kind == "mark":
             yield Saved("mark", name, "", memory["fingerprint"], state)
         elif kind == "stale":
@@ -83,8 +85,7 @@ def from_format_1(memories: Iterable[Mapping[str, Any]]) -> Iterator[Saved]:
             if (stale_after_s := state.get("patience_s", np.inf)) < np.inf:
                 known |= {"usual_s": stale_after_s / 10, "learnt_span_s": stale_after_s}
                 known |= {"intervals": 5}
-            device = "" if memory["device"] == name else memory["device"]
-            yield Saved("device", name, device, state=known)
+            yield Saved("device", name, "" if device == name else device, state=known)
         else:
             since_s = state.get("pending_since_s")
             phase = Phase.QUIET if since_s is None else Phase.PENDING
@@ -94,4 +95,4 @@ def from_format_1(memories: Iterable[Mapping[str, Any]]) -> Iterator[Saved]:
                 "doubt": Doubt.UNKNOWN if state["unknown"] else Doubt.NONE,
                 "severity": state["severity"],
             }
-            yield Saved("alert", name, memory["device"], state=alert)
+            yield Saved("alert", name, device, state=alert)

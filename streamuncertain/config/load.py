@@ -223,6 +223,10 @@ class _Loader:
                 remedy = did_you_mean(alert.each, self._zones)
             document.complain((*keys, "each"), "must be a zone that `when` names.", remedy)
             return None
+        if alert.each and (pins := self._zones[alert.each].pins):
+            cause = f"would never fire at {pins[0]!r}, which is a point with no area."
+            remedy = "In the zone's file, give that point a `radius` property, or remove it."
+            document.complain((*keys, "each"), cause, remedy)
         for variable in condition.optional:
             if isinstance(variable.kind, Number) and (why := variable.kind.always_absent):
                 log.warning("%s can never fire on %s, since %s.", name, variable.text, why)
@@ -240,9 +244,11 @@ class _Loader:
             stages = sorted({stream for stream, _ in behind} & self._stages.keys())
             fingerprint = self._grounds.of_rule(alert, condition)
             parameters = {v: each for s, v in readings if (each := self._parameters[s].get(v))}
-            return Rule(
-                name, alert, condition, wording, fingerprint, unplaced, readings, stages, parameters
-            )
+            wired = [
+                s for s, v in readings if v == "position" and not self._sources[s].takes_messages
+            ]
+            grounds = unplaced, readings, stages, parameters, wired
+            return Rule(name, alert, condition, wording, fingerprint, *grounds)
         return None
 
     def _condition(self, text: str) -> Expression | None:

@@ -31,6 +31,7 @@ def elementwise(function: Callable[[float, float], float]) -> Any:
 
     from streamuncertain.core.compile_cache import open_cache
 
+    numba.core.registry.cpu_target.target_context.refresh()  # Its loop is compiled at each start.
     vectorized = numba.vectorize(function)
     vectorized._dispatcher.cache = open_cache(function)
     vectorized.add("f8(f8, f8)")

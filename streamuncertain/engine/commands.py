@@ -7,10 +7,21 @@ concerns then obeys it in turn, so a replay repeats it.
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.models.anchor.tackle import LONGEST_CABLE_M, SHORTEST_CABLE_M
+from streamuncertain.settings import composed
+
+_DeviceName = Annotated[str, AfterValidator(composed)]
 
 
 class _Command(BaseModel):
@@ -61,7 +72,7 @@ class Acknowledge(_Command):
 
     command: Literal["ack"] = "ack"
     alert: str | None = None
-    device: str | None = None
+    device: _DeviceName | None = None
     zone: str | None = None
     for_s: float | None = Field(None, gt=0)
 
@@ -84,7 +95,7 @@ class Forget(_Command):
     """Retire a device, so that its silence is no longer missed."""
 
     command: Literal["forget"] = "forget"
-    device: str
+    device: _DeviceName
     source: str | None = None
 
 

@@ -38,6 +38,27 @@ def messages(watch):
     return [event.message for event in watch.events if event.alert != "pipeline.gap"]
 
 
+def test_a_named_point_that_could_never_fire_is_refused_and_a_label_is_not(tmp_path):
+    def pin(name, **more):
+        point = {"type": "Point", "coordinates": [11.5, 48.1]}
+        return {"type": "Feature", "properties": {"name": name, **more}, "geometry": point}
+
+    def load(*pins):
+        zones = sites_file(tmp_path, [*pins, site("Quay", 0)])
+        config = {"sources": {"s": VANS}, "zones": zones, "alerts": {"visit": VISIT}}
+        return load_config(config, live=False).zones["sites"].names
+
+    with pytest.raises(InputError, match=r"(?s)'School'.*`radius`"):
+        load(pin("School"))
+    assert load(pin("School", radius="80 m"), pin("Quay")) == ["School", "Quay"]
+
+
+def test_a_tracker_that_counts_satellites_is_believed_at_its_first_fix(harbour):
+    watch = Watch(VANS | {"topic": "home/van7"}, {"visit": VISIT}, zones=harbour)
+    watch.say(60, "van7", **fix(400), satellites=9)
+    assert any("Depot" in message for message in messages(watch))
+
+
 def test_a_van_arrives_at_each_place_and_leaves_it(harbour):
     watch = Watch(VANS, {"visit": VISIT}, zones=harbour)
     for begin_min, end_min, place_m in [(1, 43, 0), (43, 48, 400), (48, 51, AWAY)]:

@@ -243,6 +243,24 @@ def test_instruments_ride_on_the_fix(bodies, wanted):
     assert said == pytest.approx(wanted, nan_ok=True)
 
 
+@pytest.mark.parametrize(
+    ("body", "name", "true_deg"),
+    [
+        ("HCHDM,5,M", "heading", 353),
+        ("HCHDG,5,1,E,,", "heading", 354),
+        ("HCHDG,5,,,4,E", "heading", 9),
+        ("HEHDT,5,T", "heading", 5),
+        ("WIMWD,,T,305,M,,N,8,M", "wind_direction", 293),
+        ("WIMWD,310,T,305,M,,N,8,M", "wind_direction", 310),
+    ],
+)
+def test_a_magnetic_direction_is_made_true_by_the_receivers_variation(body, name, true_deg):
+    fix = "GPRMC,12000{},A,1020.0,N,03040.0,W,5.0,90.0,150624,{},A"
+    first, second = fix.format(0, "12.0,W"), fix.format(1, ",")
+    columns = read(b"".join(map(sentence, [first, body, second, body]))).columns
+    assert columns[name].tolist() == [true_deg] * 2
+
+
 def test_readings_between_two_fixes_are_each_given_once_and_evenly_spaced():
     depths = b"".join(sentence(f"SDDPT,{depth},0") for depth in (3, 1, 4, 5))
     settled = b"".join(rmc(NOON + n) for n in range(-4, 1))

@@ -28,7 +28,7 @@ _FASTEST_KN = 2000.0
 class Burst:
     """The sentences of one instant. Each method reads a sentence and returns the parts it has."""
 
-    __slots__ = ("fault", "fix", "midnight_s", "parts", "passed_on", "time_s")
+    __slots__ = ("fault", "fix", "midnight_s", "parts", "passed_on", "time_s", "variation")
 
     def __init__(self, time_s: float) -> None:
         self.time_s = time_s
@@ -39,6 +39,8 @@ class Burst:
         self.fault = ""
         """Why this is no fix. One sentence that says so overrules the others."""
         self.passed_on = False
+        self.variation: list[str] = []
+        """The compass's variation and its side, as RMC writes them."""
 
     def gga(self, fields: list[str]) -> int:
         if (quality := _QUALITIES.get(fields[5])) is None:
@@ -59,6 +61,7 @@ class Burst:
         self.midnight_s = midnight_s(fields[8]) if len(fields) > 8 else None
         if fields[1] != "A" or mode in _UNMEASURED:
             return self._refuse(mode) | DATE
+        self.variation = fields[9:11]
         if not self.parts & POSITION:
             self.fix[LAT], self.fix[LON] = coordinates(fields[2], fields[3], fields[4], fields[5])
         return POSITION | DATE | self._velocity(fields[6], fields[7])

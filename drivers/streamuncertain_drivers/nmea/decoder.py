@@ -250,7 +250,7 @@ class NmeaDecoder(Decoder):
         if self._instruments.heard:
             # Readings that came between two records have no times, so are spaced evenly.
             step_s = time_s - self._last[0]
-            rounds = self._instruments.take(can_spread=0 < step_s < DAY_S)
+            rounds = self._instruments.take(0 < step_s < DAY_S, self._burst.variation)
             self._instrument_rows += rounds
             for early in range(len(rounds) - 1, 0, -1):
                 self._rows += time_s - step_s * early / len(rounds), arrival_s, *NO_FIX

@@ -28,6 +28,14 @@ _TRANSDUCERS: dict[str, tuple[str, str, dict[str, float], float, float]] = {
 }
 
 
+class _Magnetic(float):
+    """A direction by the compass, which the variation has yet to make true."""
+
+
+def _east_deg(size: str = "", side: str = "") -> float:
+    return number(size, 0, 180) * {"E": 1, "W": -1}.get(side, math.nan)
+
+
 def _in_any_unit(fields: list[str], scales: dict[int, float], low: float, high: float) -> float:
     """In SI, from the first that is filled in of the fields that give it in different units."""
     for index, scale in scales.items():
@@ -65,8 +73,9 @@ def _vwr(fields: list[str]) -> Values:
 
 def _mwd(fields: list[str]) -> Values:
     """Where the true wind comes from: by true north, or else by the compass."""
+    direction_deg = _in_any_unit(fields, {0: 1.0, 2: 1.0}, 0, 360) % 360
     return {
-        "wind_direction": _in_any_unit(fields, {0: 1.0, 2: 1.0}, 0, 360) % 360,
+        "wind_direction": direction_deg if fields[0] else _Magnetic(direction_deg),
         "true_wind_speed": _in_any_unit(fields, {4: KNOT_MPS, 6: 1.0}, 0, 250),
     }
 
@@ -81,17 +90,22 @@ def _xdr(fields: list[str]) -> Values:
     return values
 
 
-def _heading(fields: list[str]) -> Values:
+def _hdt(fields: list[str]) -> Values:
     return {"heading": number(fields[0], 0, 360) % 360}
 
 
 def _hdg(fields: list[str]) -> Values:
     """The compass's reading, plus its deviation and the variation where they are given."""
     heading_deg = number(fields[0], 0, 360)
-    for size, side in (fields[1:3], fields[3:5]):
-        if size:
-            heading_deg += number(size, 0, 180) * {"E": 1, "W": -1}.get(side, 0)
-    return {"heading": heading_deg % 360}
+    if not math.isnan(deviation_deg := _east_deg(*fields[1:3])):
+        heading_deg += deviation_deg
+    if math.isnan(variation_deg := _east_deg(*fields[3:5])):
+        return {"heading": _Magnetic(heading_deg % 360)}
+    return {"heading": (heading_deg + variation_deg) % 360}
+
+
+def _hdm(fields: list[str]) -> Values:
+    return _hdg(fields[:1])
 
 
 def _mtw(fields: list[str]) -> Values:
@@ -104,9 +118,9 @@ SENTENCES: dict[str, Callable[[list[str]], Values]] = {
     "MWV": _mwv,
     "VWR": _vwr,
     "MWD": _mwd,
-    "HDT": _heading,
+    "HDT": _hdt,
     "HDG": _hdg,
-    "HDM": _heading,
+    "HDM": _hdm,
     "MTW": _mtw,
     "XDR": _xdr,
 }
@@ -123,6 +137,7 @@ class Instruments:
         """Whether this source has instruments at all."""
         self.rounds: deque[Values] = deque(maxlen=_MOST_ROUNDS)
         """A new round begins whenever an instrument speaks again."""
+        self._variation_deg = 0.0
         self._sources: dict[str, tuple[int, float]] = {}
         """For each value: the rank of the sentence that gives it, and when that last did."""
 
@@ -139,8 +154,14 @@ class Instruments:
                     self.rounds.append({})
                 self.rounds[-1][name], self._sources[name] = value, (rank, time_s)
 
-    def take(self, can_spread: bool) -> list[Values]:
+    def take(self, can_spread: bool, variation: list[str]) -> list[Values]:
         """At least one round. Only one, of the latest values, if their times cannot be told."""
+        if not math.isnan(variation_deg := _east_deg(*variation)):
+            self._variation_deg = variation_deg
         rounds = list(self.rounds) or [{}]
+        for each in rounds:
+            for name, value in each.items():
+                if isinstance(value, _Magnetic):
+                    each[name] = (value + self._variation_deg) % 360
         self.rounds.clear()
         return rounds if can_spread else [{n: v for each in rounds for n, v in each.items()}]

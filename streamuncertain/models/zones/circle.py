@@ -44,6 +44,10 @@ class Circle:
     def names(self) -> Sequence[str]:
         return [self.name]
 
+    @property
+    def pins(self) -> Sequence[str]:
+        return []
+
     def centred(self, lat: float, lon: float, r50_m: float, r95_m: float) -> "Circle":
         return replace(self, lat=lat, lon=lon, centre_r50_m=r50_m, centre_r95_m=r95_m)
 

@@ -25,7 +25,7 @@ def read_region(path: Path, width_m: float | None = None, name: str = "") -> Reg
 
 def region_from(document: Any, width_m: float | None = None, name: str = "") -> Region:
     """The union of its polygons, its lines with a width, and its points with a radius."""
-    drawing, names = Drawing(), dict[str, int]()
+    drawing, names, points = Drawing(), dict[str, int](), list[str]()
     for feature in geojson.features(document):
         properties = {key.lower(): value for key, value in feature.properties.items()}
         title = _title(properties.get("name"), properties.get("title"), feature.id)
@@ -38,6 +38,8 @@ def region_from(document: Any, width_m: float | None = None, name: str = "") -> 
                 owner = Owner(names.get(place_name, len(names)), label)
                 if _draw(drawing, owner, kind, part, properties, width_m):
                     names[place_name] = owner.place
+                elif title is not None:
+                    points.append(place_name)
         except InputError as error:
             raise InputError(f"{label} {error.cause}", error.remedy) from None
         except (TypeError, ValueError, LookupError, OverflowError):
@@ -45,7 +47,7 @@ def region_from(document: Any, width_m: float | None = None, name: str = "") -> 
             raise InputError(f"{label} has malformed coordinates.", remedy) from None
     if not names:
         raise InputError("holds no area.", "Draw a polygon, or a line with a width.")
-    return Region(drawing.finish(), name, list(names))
+    return Region(drawing.finish(), name, list(names), [n for n in points if n not in names])
 
 
 def _title(*candidates: Any) -> Any:

@@ -22,8 +22,10 @@ class Region:
 
     measured_from, placed = "the edge", True
 
-    def __init__(self, pieces: Pieces, name: str = "", names: Sequence[str] = ()) -> None:
-        self._pieces, self._name, self.names = pieces, name, names
+    def __init__(
+        self, pieces: Pieces, name: str = "", names: Sequence[str] = (), pins: Sequence[str] = ()
+    ) -> None:
+        self._pieces, self._name, self.names, self.pins = pieces, name, names, pins
 
     @staticmethod
     def together(zones: Sequence["Region"]) -> "Regions":

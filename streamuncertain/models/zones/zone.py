@@ -50,6 +50,10 @@ class Zone(Protocol):
         """Those of the places that make it up: a file's features, or else its own."""
 
     @property
+    def pins(self) -> Sequence[str]:
+        """The names of a file's points that have no radius, and label none of its places."""
+
+    @property
     def named_places(self) -> Places:
         """Numbered as `names` are."""
 

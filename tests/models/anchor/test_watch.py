@@ -108,6 +108,17 @@ def test_a_leap_too_fast_for_a_drag_raises_no_alarm_unless_it_lasts(out_m, leap_
         assert (np.nanmax(keep_watch(rigged(), rows, let_go=0)[0][:1120]) > 0.95) == fires
 
 
+@pytest.mark.parametrize("at_s", [20, 1000])
+def test_an_alarm_does_not_end_while_she_stays_far_off(at_s):
+    time_s = np.arange(at_s + 700.0)
+    position = fixes.estimate(time_s, -185j * (time_s > at_s), speed_mps=0 * time_s)[1]["position"]
+    place_m = np.array(list(map(Plane.about(*fixes.HOME).place_m, position.lat, position.lon)))
+    rows = boat_fixes(place_m, position.r50_m, doppler_mps=0.0)
+    dragging = keep_watch(rigged(), rows, let_go=10)[0]
+    assert dragging[at_s + 150 :].min() > 0.95
+    assert dragging[np.argmax(dragging > 0.95) :].min() > 0.5
+
+
 @pytest.mark.parametrize("speed_mps", [1.5, 3, 10])
 def test_a_boat_that_makes_off_is_not_taken_for_a_leap(speed_mps):
     second = np.arange(1060)

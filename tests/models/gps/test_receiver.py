@@ -79,6 +79,13 @@ def test_a_jump_is_an_exit_only_if_it_lasts(alarms, rng, jump_m, outage_s):
     assert 3 <= fired_s - time_s[300] <= 20
 
 
+@pytest.mark.parametrize("wild_m", [280, 5000])
+def test_a_first_fix_is_an_exit_only_if_the_second_agrees(alarms, rng, wild_m):
+    time_s, error_m = np.arange(30.0), fixes.drifting_error(rng, 30)
+    assert alarms(time_s, error_m + wild_m * (time_s == 0)) == []
+    assert alarms(time_s, error_m + wild_m) == [1]
+
+
 def test_a_tracker_that_reports_seldom_is_believed_at_once(alarms):
     time_s = np.arange(10) * 900.0
     assert alarms(time_s, 2000 * (time_s >= 4500), speed_mps=0.0) == [4500]
