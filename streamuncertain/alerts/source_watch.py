@@ -4,10 +4,15 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 
 from streamuncertain.alerts.event import AlertKey, AlertKind, Event, Severity, Stamped, State
 from streamuncertain.alerts.rule import Rule, gravest
-from streamuncertain.pipeline.devices import Silence
+from streamuncertain.pipeline.silence import Silence
 from streamuncertain.times import spoken_duration
 
 _MOST_NAMED = 5
+_CAUSES = {
+    "device": "no valid record for {}",
+    "source": "no valid record from any device for {}",
+    "clock": "its last record is dated before an earlier one, and its clock may have been set back",
+}
 
 
 class SourceWatch:
@@ -45,7 +50,7 @@ class SourceWatch:
 
     def stale(self, silence: Silence) -> Stamped:
         (self.silent.discard if silence.has_ended else self.silent.add)(silence.device)
-        text = f"no valid record for {spoken_duration(silence.lasted_s)}"
+        text = _CAUSES[silence.kind].format(spoken_duration(silence.lasted_s))
         text += self._consequence(silence.device)
         state: State = "resolved" if silence.has_ended else "firing"
         text = "records are arriving again" if silence.has_ended else text

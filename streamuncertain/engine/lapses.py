@@ -40,7 +40,9 @@ def outdated_events(saved: Saved, time_s: float) -> Iterator[Event]:
     if saved.part == "alert":
         key = AlertKey(saved.name, AlertKind.RULE, saved.device, saved.zone)
         yield from endings(key, state, time_s, _CHANGED)
-    elif saved.part == "full" or (saved.part == "device" and state["is_stale"]):
+    elif saved.part == "full" or (
+        saved.part == "device" and state.get("is_told", state["is_stale"])
+    ):
         kind = AlertKind.FULL if saved.part == "full" else AlertKind.STALE
         key = AlertKey(saved.name, kind, saved.device or saved.name)
         text = "there may be room again, after a restart" if saved.part == "full" else _CHANGED

@@ -17,8 +17,8 @@ from streamuncertain.engine.commands import Command, Reply
 from streamuncertain.models.anchor.watch import Outlook, Phase
 from streamuncertain.models.zones import Zone
 from streamuncertain.pipeline.batch import Batch, Records
-from streamuncertain.pipeline.devices import Silence
 from streamuncertain.pipeline.driver import Readings
+from streamuncertain.pipeline.silence import Silence
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from streamuncertain.engine.messages import Arrivals, SourceNews, Start
 from streamuncertain.engine.supervision import Supervisor
 from streamuncertain.errors import InputError
 from streamuncertain.pipeline import devices
-from streamuncertain.pipeline.batch import Batch, FirstSteps, Records, saved_rows
+from streamuncertain.pipeline.batch import Batch, FirstSteps, Records
 from streamuncertain.pipeline.cadence import UNLEARNT_STALE_S
 from streamuncertain.pipeline.devices import BARE_PING, PARTIAL, PING, RECHECK, Devices, Entry
 from streamuncertain.pipeline.driver import FIX_COLUMNS, ManyDevices, Readings
@@ -67,7 +67,8 @@ class RunningSource:
             has_pings=self._keeps_fix,
             is_wired=not driver.takes_messages,
         )
-        self.devices = Devices(name, expectations, many.most_devices if many else np.inf)
+        columns = ["lat"] * self._has_fix + [v for v in self._fields if v != "position"]
+        self.devices = Devices(name, expectations, many.most_devices if many else np.inf, columns)
         self._unlisted: list[str] = []
         """The devices that the last config expected, and this one does not."""
         self._restore(start, saved)
@@ -118,11 +119,10 @@ class RunningSource:
                 count = int((entry.roles != RECHECK).sum())
                 is_alive = (entry.roles != PARTIAL) & (entry.roles != RECHECK)
                 heard = entry.records if is_alive.all() else entry.records[np.flatnonzero(is_alive)]
-        silences = self.devices.silences(arrivals.watermark_s, arrivals.offset_s)
-        self._changed.update(self.devices.numbers.get(each.device, 0) for each in silences)
-        return batch, SourceNews(
-            count, heard or None, silences, refused, unused=+self.devices.unused
-        )
+        heard = heard or None
+        silences, changed = self.devices.silences(heard, arrivals.watermark_s, arrivals.offset_s)
+        self._changed |= changed
+        return batch, SourceNews(count, heard, silences, refused, unused=+self.devices.unused)
 
     def take_unwanted(self) -> list[str]:
         """The devices that were taken off the config while missing, or before they ever spoke."""
@@ -151,7 +151,7 @@ class RunningSource:
         """The devices that have changed since the last call."""
         numbers, self._changed = sorted(self._changed), set()
         fields = {name: field.saved(numbers) for name, field in self._fields.items() if numbers}
-        for place, state in enumerate(saved_rows(self.devices.table, numbers)):
+        for place, state in enumerate(self.devices.saved(numbers)):
             state["is_expected"] = self.devices.names[numbers[place]] in self._expected
             state["severity"] = self._severity
             state["fields"] = {name: rows[place] for name, rows in fields.items() if rows}
@@ -210,7 +210,7 @@ class RunningSource:
         return select(readings, order), device[order], roles[order], refused
 
     def _estimate(self, entry: Entry, readings: Readings) -> Batch | None:
-        said = _said(entry, readings)
+        said = _said(entry, readings, self.devices.field_times.places)
         records = self._first_steps(entry.records) if self._first_steps else entry.records
         is_ping, never = entry.roles >= PING, np.zeros(len(entry.rows), np.bool_)
         measurements, standing = dict[str, Measurement](), _Columns(said, len(never))
@@ -263,13 +263,15 @@ class _Columns(dict[str, Floats]):
         return np.full(self._rows, np.nan)
 
 
-def _said(entry: Entry, readings: Readings) -> dict[str, Floats]:
-    """The columns of the records, less what a ping only repeats."""
+def _said(entry: Entry, readings: Readings, places: Mapping[str, int]) -> dict[str, Floats]:
+    """The columns of the records, less what is out of date, such as the fix of a ping."""
     is_whole = len(entry.rows) == len(readings)
     columns = {n: each if is_whole else each[entry.rows] for n, each in readings.columns.items()}
-    if (entry.roles >= PING).any():
+    if entry.is_old.any():
         for name, column in columns.items():
-            is_old = entry.roles >= (PING if name in (*FIX_COLUMNS, "altitude_m") else BARE_PING)
+            is_of_fix = name in (*FIX_COLUMNS, "altitude_m") and "lat" in places
+            place = places.get("lat" if is_of_fix else name)
+            is_old = entry.roles == BARE_PING if place is None else entry.is_old[:, place]
             columns[name] = np.where(is_old, np.nan, column)
     return columns
 

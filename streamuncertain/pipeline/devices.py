@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.core.compiled import compiled
 from streamuncertain.pipeline import timeline
-from streamuncertain.pipeline.batch import Records, Table, grown, restore_row
+from streamuncertain.pipeline.batch import Records, Table, grown, restore_row, saved_rows
 from streamuncertain.pipeline.cadence import (
     CADENCE,
     INTERVALS_UNTIL_STALE,
@@ -21,13 +21,28 @@ from streamuncertain.pipeline.cadence import (
     learnt_stale_s,
 )
 from streamuncertain.pipeline.driver import Readings
+from streamuncertain.pipeline.field_times import FieldTimes, take_news
+from streamuncertain.pipeline.outages import Heard, Outages
+from streamuncertain.pipeline.silence import (
+    HEARING,
+    SILENCE,
+    Silence,
+    check_silence,
+    end_silence,
+    expire,
+    hear,
+)
 from streamuncertain.pipeline.timeline import (
+    DOUBTFUL,
     HISTORY,
     LEAP_S,
     PRESENT,
+    REPEAT,
     classify,
+    is_frozen,
     place_by_arrival,
     place_record,
+    settling_s,
 )
 
 FIRST_RECORD_S = 120.0
@@ -46,12 +61,7 @@ _DEVICE = np.dtype(
         *timeline.TIMELINE,
         *CADENCE,
         ("heard_since_s", "f8"),  # Its first record in this run, or since it was last stale.
-        ("heard_s", "f8"),  # Its latest sign of life, or else when the wait for it began.
-        ("heard_time_s", "f8"),  # The same instant, as an event would show it,
-        ("heard_offset_s", "f8"),  # and how far the wall clock then led the pipeline's.
-        ("stale_after_s", "f8"),
-        ("stale_at_s", "f8"),
-        ("is_stale", "?"),
+        *HEARING,
         ("is_running", "?"),  # It has had a row in this run, so the models know it.
     ],
     align=True,
@@ -63,9 +73,6 @@ _NEW["stale_at_s"] = np.inf
 
 _TIMES = ("time_s", "step_s", "elapsed_s", "fresh_until_s")
 _ROW = np.dtype([(name, "f8") for name in (*_TIMES, "stale_after_s", "heard_since_s")])
-_SILENCE = np.dtype(
-    [("device", "i8"), ("row", "i8"), ("clock_s", "f8"), ("time_s", "f8"), ("lasted_s", "f8")]
-)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -82,16 +89,6 @@ class Expectations(NamedTuple):
     """It streams at a steady pace, and stores nothing. Otherwise it sends when it chooses."""
 
 
-class Silence(NamedTuple):
-    """A device went stale, or, if `has_ended`, was heard again."""
-
-    device: str
-    has_ended: bool
-    clock_s: float
-    time_s: float
-    lasted_s: float
-
-
 class Entry(NamedTuple):
     """The records that some readings made, with what else is known of each."""
 
@@ -101,6 +98,8 @@ class Entry(NamedTuple):
     roles: Ints
     stale_after_s: Floats
     heard_since_s: Floats
+    is_old: Bools
+    """For each record, which of the `FieldTimes` columns only hold what is out of date."""
 
 
 class Devices:
@@ -110,7 +109,11 @@ class Devices:
     """
 
     def __init__(
-        self, source: str, expectations: Expectations | None = None, most: float = np.inf
+        self,
+        source: str,
+        expectations: Expectations | None = None,
+        most: float = np.inf,
+        columns: Sequence[str] = (),
     ) -> None:
         self._expected, self._most = expectations or Expectations(), most
         self.names: list[str] = [source]
@@ -120,11 +123,21 @@ class Devices:
         self._identities = np.array([name_identity(source)], np.uint64)
         self._free: list[int] = []
         self.table: Table = np.array([_NEW])
+        self.field_times = FieldTimes(columns)
+        self._outages = Outages(source)
         self._silences: list[Silence] = []
         self._next_stale_s = -np.inf
 
     def stale_names(self) -> list[str]:
-        return [self.names[number] for number in np.flatnonzero(self.table["is_stale"])]
+        """Those whose silence has been told."""
+        stale = {0, *np.flatnonzero(self.table["is_stale"]).tolist()}
+        return [self.names[number] for number in stale if self._is_told(number)]
+
+    def saved(self, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
+        for number, state in zip(numbers, saved_rows(self.table, numbers), strict=True):
+            state["is_told"] = self._is_told(number)
+            state["field_times"] = self.field_times.saved(number)
+            yield state | self._outages.saved(self.names[number] if number else None)
 
     def begin(
         self,
@@ -137,7 +150,13 @@ class Devices:
         """Start to wait for each known device. Silence before a restart still counts."""
         set_s = self._expected.stale_after_s
         for number, device in enumerate(self.table[: len(self.names)]):
-            restore_row(device, saved.get(number, {}))
+            if state := saved.get(number):
+                restore_row(device, state)
+                # An earlier release kept one time for all of a device's fields.
+                newest_s = np.nan_to_num(device["stated_s"] + device["shift_s"], nan=-np.inf)
+                times_s = state.get("field_times", dict.fromkeys(self.field_times.places, newest_s))
+                self.field_times.restore(number, times_s)
+                self._outages.restore(state)
             device["is_running"] = False
             if np.isnan(device["heard_s"]):
                 self._await(device, start_s, offset_s)
@@ -156,8 +175,16 @@ class Devices:
             device["burst_s"] += unwatched_s  # Our own absence is no interval of the device's.
             least_s = start_s if set_s else min(start_s, due_s + unwatched_s) + FIRST_RECORD_S
             device["stale_at_s"] = max(due_s, min(fair_s, due_s + unwatched_s), least_s, start_s)
+            if device["is_doubted"]:
+                device["stale_at_s"] = start_s + FIRST_RECORD_S
         if self.numbers:
             self.table["stale_at_s"][0] = np.inf
+        named = self.table[1 : len(self.names)]
+        latest = [
+            Heard(self.names[row + 1], *named[["heard_s", "stale_at_s"]][row].tolist())
+            for row in np.argsort(named["heard_s"], kind="stable")[-2:]
+        ]
+        self._outages.begin(latest, start_s if is_restart else None)
 
     def reconfigure(
         self, new: "Devices", names: Iterable[str], now_s: float, offset_s: float
@@ -165,10 +192,12 @@ class Devices:
         """Take the settings of a reloaded config's table, and wait for these devices too."""
         set_s = new._expected.stale_after_s
         if set_s and set_s != self._expected.stale_after_s:
-            rows = self.table["stale_at_s"] < np.inf
+            rows = (self.table["stale_at_s"] < np.inf) & ~self.table["is_doubted"]
             self.table["stale_after_s"][rows] = set_s
             self.table["stale_at_s"][rows] = np.maximum(self.table["heard_s"][rows] + set_s, now_s)
         self._expected, self._most, self._next_stale_s = new._expected, new._most, -np.inf
+        new.field_times.inherit(self.field_times)
+        self.field_times = new.field_times
         self.admit(unknown := [name for name in names if name not in self.numbers])
         for name in unknown:
             self._await(self.table[self.numbers[name]], now_s, offset_s)
@@ -195,9 +224,11 @@ class Devices:
         """End a device. Its index goes to the next new one, whose first step is infinite."""
         number = self.numbers.pop(name)
         self.table[number] = _NEW
+        self.field_times.restore(number, {})
+        self._outages.forget(name)
         self._free.append(number)
         if not self.numbers:  # The source itself is waited for again.
-            _hear(self.table[0], now_s, now_s + offset_s, offset_s)
+            hear(self.table[0], now_s, now_s + offset_s, offset_s)
             self._next_stale_s = -np.inf
         return number
 
@@ -205,7 +236,8 @@ class Devices:
         """Enter readings, each with the index of its device and its role."""
         count, clock_s = len(readings), readings.arrival_s
         rows, ties = np.empty(count, _ROW), np.zeros(count, np.int64)
-        silences = np.empty(2 * count + 2, _SILENCE)
+        silences = np.empty(2 * count + 2, SILENCE)
+        fields = self.field_times.carried_by(readings, len(self.names))
         found = follow_records(
             self.table,
             device,
@@ -214,6 +246,8 @@ class Devices:
             offset_s,
             readings.in_order,
             *self._expected,
+            self.field_times.table,
+            fields,
             roles,
             rows,
             ties,
@@ -226,6 +260,7 @@ class Devices:
         if len(used) < count:
             self.unused += {why: int((roles == role).sum()) for role, why in _UNUSED.items()}
             rows, ties, device, clock_s = rows[used], ties[used], device[used], clock_s[used]
+            fields = fields[used]
         device_identity = self._identities[device]
         # Milliseconds, so that a log and its live run agree however their times were rounded.
         instant = (np.rint(rows["elapsed_s"] * 1000).astype(np.int64) << 20) + ties
@@ -238,16 +273,27 @@ class Devices:
             device_identity=device_identity,
         )
         stale_after_s, heard_since_s = rows["stale_after_s"].copy(), rows["heard_since_s"].copy()
-        return Entry(records, used, roles[used], stale_after_s, heard_since_s)
+        return Entry(records, used, roles[used], stale_after_s, heard_since_s, fields)
 
-    def silences(self, until_s: float, offset_s: float) -> list[Silence]:
-        """Those that began or ended since the last call, up to `until_s`."""
+    def silences(
+        self, heard: Records | None, until_s: float, offset_s: float
+    ) -> tuple[list[Silence], set[int]]:
+        """Those to tell since the last call, up to `until_s`, and the devices that have changed."""
         if until_s > self._next_stale_s:
-            found = np.empty(len(self.table), _SILENCE)
-            count, self._next_stale_s = _expire(self.table, until_s, offset_s, found)
+            found = np.empty(len(self.table), SILENCE)
+            count, self._next_stale_s = expire(self.table, until_s, offset_s, found)
             self._note(found[:count])
-        silences, self._silences = self._silences, []
-        return silences
+        told = silences = self._silences
+        self._silences = []
+        if len(self.names) > 1:
+            told = list(self._outages.tell(silences, heard, until_s, offset_s))
+        if not (told or silences):
+            return told, set()
+        return told, {0, *(self.numbers.get(each.device, 0) for each in (*silences, *told))}
+
+    def _is_told(self, number: int) -> bool:
+        is_own = self.table["is_stale"][number] and not self._outages.holds(self.names[number])
+        return bool(is_own or (not number and self._outages.is_on))
 
     def _await(self, device: np.void, start_s: float, offset_s: float) -> None:
         least_s = max(self._expected.first_record_s, INTERVALS_UNTIL_STALE * device["usual_s"])
@@ -269,10 +315,10 @@ class Devices:
             self.names[number], self.numbers[name] = name, number
 
     def _note(self, silences: Table) -> None:
-        self._silences += (
-            Silence(self.names[device], row >= 0, clock_s, time_s, lasted_s)
-            for device, row, clock_s, time_s, lasted_s in silences.tolist()
-        )
+        for device, *times_s, has_ended, is_doubted in silences.tolist():
+            silence = Silence(self.names[device], has_ended, *times_s)
+            is_clock = is_doubted and not has_ended
+            self._silences.append(silence._replace(kind="clock") if is_clock else silence)
 
 
 @lru_cache(maxsize=4096)
@@ -313,6 +359,8 @@ def follow_records(
     first_record_s: float,
     has_pings: bool,
     is_wired: bool,
+    field_times_s: Floats,
+    fields: Bools,
     roles: Ints,
     rows: Table,
     ties: Ints,
@@ -320,57 +368,63 @@ def follow_records(
 ) -> int:
     count = 0
     for row in range(len(numbers)):
-        device, clock_s, role = table[numbers[row]], clocks_s[row], roles[row]
-        wall_s = clock_s + offset_s
-        if numbers[row] and (table[0].is_stale or table[0].stale_at_s < np.inf):
-            count = _check_silence(table[0], 0, clock_s, offset_s, silences, count)
-            count = _end_silence(table[0], 0, row, clock_s, wall_s, silences, count)
+        number, clock_s, role = numbers[row], clocks_s[row], roles[row]
+        device, wall_s = table[number], clock_s + offset_s
+        if number and (table[0].is_stale or table[0].stale_at_s < np.inf):
+            count = check_silence(table[0], 0, clock_s, offset_s, silences, count)
+            count = end_silence(table[0], 0, clock_s, wall_s, silences, count)
             table[0].stale_at_s = np.inf
         if np.isnan(device.heard_s):
             device.stale_after_s = stale_after_s or first_record_s
-            _hear(device, clock_s, wall_s, offset_s)
-        count = _check_silence(device, numbers[row], clock_s, offset_s, silences, count)
+            hear(device, clock_s, wall_s, offset_s)
+        count = check_silence(device, number, clock_s, offset_s, silences, count)
 
-        heard_s = clock_s
+        heard_s, age = clock_s, PRESENT
         if role == RETAINED:
             heard_s -= max(wall_s - stated_s[row], 0.0)
             limit_s = device.stale_after_s if device.intervals else UNLEARNT_STALE_S
-            if stated_s[row] <= device.stated_s or clock_s - heard_s > (stale_after_s or limit_s):
+            if clock_s - heard_s > (stale_after_s or limit_s):
                 role = EXPIRED
                 if np.isnan(device.stated_s):
-                    _hear(device, heard_s, stated_s[row], offset_s)
+                    hear(device, heard_s, stated_s[row], offset_s)
                     device.stale_at_s = clock_s
+            elif stated_s[row] <= device.stated_s:
+                heard_s, age = device.heard_s, HISTORY
         elif role == RECHECK and (device.is_stale or np.isnan(device.stated_s)):
             role = EXPIRED
         elif role != VOID and role != RECHECK:
             age = classify(device, stated_s[row], clock_s, wall_s, is_ordered, is_wired)
-            if age == HISTORY:
-                role = BARE_PING if has_pings else OLDER
-            elif age != PRESENT and has_pings:
+        if role != EXPIRED:
+            is_ping = age == REPEAT and has_pings
+            may_be_old = fields.shape[1] if age >= HISTORY else int(is_ping)
+            at_s = stated_s[row] + device.shift_s
+            has_news = take_news(field_times_s, number, fields, row, at_s, may_be_old)
+            if is_ping:
                 role = PING
-            elif age != PRESENT and clock_s - device.arrival_s > LEAP_S:
-                role = FROZEN
+            elif age != PRESENT and not has_news:
+                role = _role_of_old(device, role, age, clock_s, has_pings, is_wired)
         roles[row] = role
         if role == VOID or role >= OLDER:
             continue
 
-        if role >= RECHECK:
-            place_by_arrival(device, clock_s)
-        else:
+        is_timed = age == PRESENT and role != RECHECK
+        if is_timed:
             place_record(device, stated_s[row], heard_s, heard_s + offset_s, is_ordered)
+        else:
+            place_by_arrival(device, clock_s)
         if np.isnan(device.heard_since_s) or (device.is_stale and role != PARTIAL):
             device.heard_since_s = clock_s
         if role != PARTIAL and role != RECHECK:
             if role != BARE_PING:
-                step_s = device.stated_step_s if role == RECORD and not device.paced_s else 0.0
-                step_s, weight = min(step_s, LEAP_S), 0.1 if is_wired else 0.0
-                learn_interval(device, heard_s, step_s, device.stale_after_s, weight)
+                is_unpaced = is_timed and role == RECORD and not device.paced_s
+                step_s = min(device.stated_step_s, LEAP_S) if is_unpaced else 0.0
+                learn_interval(device, heard_s, step_s, device.stale_after_s, 0.1 * is_wired)
             learnt_s = learnt_stale_s(device)
             if not device.intervals:
                 learnt_s = max(learnt_s, INTERVALS_UNTIL_STALE * interval_s)
             device.stale_after_s = stale_after_s or learnt_s
-            count = _end_silence(device, numbers[row], row, clock_s, device.time_s, silences, count)
-            _hear(device, heard_s, device.time_s, offset_s)
+            count = end_silence(device, number, clock_s, device.time_s, silences, count)
+            hear(device, heard_s, device.time_s - (not is_timed) * (clock_s - heard_s), offset_s)
 
         given = rows[row]
         given.time_s, given.elapsed_s, ties[row] = device.time_s, device.elapsed_s, device.ties
@@ -384,43 +438,20 @@ def follow_records(
 
 
 @compiled
-def _hear(device: Any, clock_s: float, time_s: float, offset_s: float) -> None:
-    device.heard_s, device.heard_time_s, device.heard_offset_s = clock_s, time_s, offset_s
-    device.stale_at_s = clock_s + device.stale_after_s
-
-
-@compiled
-def _check_silence(
-    device: Any, number: int, clock_s: float, offset_s: float, silences: Table, count: int
+def _role_of_old(
+    device: Any, role: int, age: int, clock_s: float, has_pings: bool, is_wired: bool
 ) -> int:
-    if device.is_stale or clock_s <= device.stale_at_s:
-        return count
-    device.is_stale, silence = True, silences[count]
-    silence.device, silence.row, silence.clock_s = number, -1, device.stale_at_s
-    silence.lasted_s = device.stale_at_s - device.heard_s
-    silence.time_s = device.heard_time_s + silence.lasted_s + offset_s - device.heard_offset_s
-    return count + 1
-
-
-@compiled
-def _end_silence(
-    device: Any, number: int, row: int, clock_s: float, time_s: float, silences: Table, count: int
-) -> int:
-    if not device.is_stale:
-        return count
-    device.is_stale, silence = False, silences[count]
-    silence.device, silence.row, silence.clock_s, silence.time_s = number, row, clock_s, time_s
-    silence.lasted_s = clock_s - device.heard_s
-    if time_s < device.heard_time_s + device.stale_at_s - device.heard_s:  # A late record.
-        silence.time_s = device.heard_time_s + silence.lasted_s
-    return count + 1
-
-
-@compiled
-def _expire(table: Table, until_s: float, offset_s: float, silences: Table) -> tuple[int, float]:
-    count, next_s = 0, np.inf
-    for number in range(len(table)):
-        count = _check_silence(table[number], number, until_s, offset_s, silences, count)
-        if not table[number].is_stale:
-            next_s = min(next_s, table[number].stale_at_s)
-    return count, next_s
+    """For a record that is the newest of none of its fields."""
+    if role == RETAINED:
+        return EXPIRED
+    if has_pings:  # A phone states the time of its fix, which is often an old one.
+        return BARE_PING
+    if age == REPEAT:
+        if device.is_doubted and not device.is_stale:  # Its last records were sent again.
+            device.stale_at_s = max(device.heard_s + device.stale_after_s, device.stale_at_s)
+            device.is_doubted = False
+        return FROZEN if is_frozen(device, clock_s, is_wired) else role
+    settled_s = clock_s + settling_s(device)
+    if age == DOUBTFUL and settled_s < device.stale_at_s:
+        device.stale_at_s, device.is_doubted = settled_s, True
+    return OLDER

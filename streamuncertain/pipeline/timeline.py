@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.core.compiled import compiled
+from streamuncertain.pipeline.cadence import UNLEARNT_STALE_S
 from streamuncertain.times import FIRST_DATE_S
 
-PRESENT, REPEAT, HISTORY = range(3)
-"""A record is newer than its device's newest, or restates that one, or is older."""
+PRESENT, REPEAT, HISTORY, DOUBTFUL = range(4)
+"""A record is newer than its device's newest, or repeats that one's time, or is older. An older
+one that comes alone is doubtful: it is late, or else the first from a clock that was set back."""
 
 LEAP_S = 60.0
 """A time that runs this far ahead of both its arrival and the computer's clock is wrong."""
@@ -22,6 +24,8 @@ JITTER_S = 2.0
 """How far a sound clock and the arrivals may disagree: many devices state only whole seconds."""
 LONGEST_BACKLOG_S = 30 * 86_400.0
 _PROOF_OF_PACE_S = 10.0
+_SUMMER_TIME_S = 3600.0
+_SETTLING_S, _LONGEST_AWAITED_PACE_S = 120.0, 600.0
 _PACED_SPAN_S = 2.5
 _SAME_ARRIVAL_S = 0.25
 _EVEN_STEPS_OF_A_PACE = 3
@@ -32,6 +36,7 @@ TIMELINE = [
     ("arrival_s", "f8"),
     ("wall_s", "f8"),
     ("stated_step_s", "f8"),
+    ("repeats_for_s", "f8"),  # For how long a coarse clock may go on stating that time.
     ("shift_s", "f8"),  # From a stated time to the timeline.
     ("former_shift_s", "f8"),  # As it was before the latest fault, which may be a lone record's.
     ("paced_s", "f8"),  # For how long stated times have kept pace with the arrivals.
@@ -40,6 +45,7 @@ TIMELINE = [
     ("older_since_s", "f8"),
     ("older_stated_s", "f8"),
     ("older_arrival_s", "f8"),
+    ("spoke_s", "f8"),  # The arrival of its latest record of any age.
     # The stated times on either side of its latest outage, in which a backlog falls.
     ("outage_from_s", "f8"),
     ("outage_to_s", "f8"),
@@ -47,11 +53,11 @@ TIMELINE = [
     ("elapsed_s", "f8"),
     ("time_s", "f8"),
     ("step_s", "f8"),
-    ("ties", "i8"),  # How many earlier rows have the same `elapsed_s`.
+    ("ties", "i4"),  # How many earlier rows have the same `elapsed_s`.
     # The usual step, and how much of a much longer one the lines that follow it may have waited.
+    ("even_steps", "i4"),
     ("pace_s", "f8"),
     ("owed_s", "f8"),
-    ("even_steps", "i8"),
 ]
 """Fields for a device's dtype. Those in `UNSET` start as NaN, and the rest as 0."""
 UNSET = ["stated_s", "lead_s", "older_since_s", "elapsed_s"]
@@ -62,6 +68,7 @@ def classify(
     device: Any, stated_s: float, clock_s: float, wall_s: float, is_ordered: bool, is_wired: bool
 ) -> int:
     """Say what a record is, and correct the timeline for any fault of the clock that it shows."""
+    quiet_s, device.spoke_s = clock_s - device.spoke_s, clock_s
     if np.isnan(device.stated_s):
         return PRESENT
     step_s, waited_s = stated_s - device.stated_s, clock_s - device.arrival_s
@@ -84,10 +91,11 @@ def classify(
         device.paced_s = 0.0
         if _is_leap(device, stated_s, clock_s, wall_s):
             _shift(device, by_arrival_s)
-    elif _is_set_back(device, stated_s, clock_s, wall_s, is_wired):
-        _shift(device, by_arrival_s)
     else:
-        return HISTORY
+        age = _age_of_older(device, stated_s, clock_s, wall_s, quiet_s, is_wired)
+        if age != PRESENT:
+            return age
+        _shift(device, by_arrival_s)
     return PRESENT
 
 
@@ -106,25 +114,46 @@ def _is_leap(device: Any, stated_s: float, clock_s: float, wall_s: float) -> boo
 
 
 @compiled
-def _is_set_back(
-    device: Any, stated_s: float, clock_s: float, wall_s: float, is_wired: bool
-) -> bool:
-    """Whether an older record cannot be history, or such records keep pace with their arrivals."""
-    was_in_future = device.stated_s > device.wall_s + LEAP_S and abs(stated_s - wall_s) <= JITTER_S
-    if was_in_future or stated_s < device.stated_s - LONGEST_BACKLOG_S:
-        return True
-    if device.outage_from_s < stated_s < device.outage_to_s:
-        return False
+def _age_of_older(
+    device: Any, stated_s: float, clock_s: float, wall_s: float, quiet_s: float, is_wired: bool
+) -> int:
+    """`PRESENT` if it shows that the clock was set back. A backlog follows close on a record."""
+    is_in_outage = device.outage_from_s < stated_s < device.outage_to_s
+    is_alone = quiet_s > (LEAP_S if is_in_outage else _PROOF_OF_PACE_S)
+    was_ahead = is_alone or device.stated_s > device.wall_s + LEAP_S
+    behind_s = device.stated_s - stated_s
+    if (was_ahead and abs(stated_s - wall_s) <= JITTER_S) or behind_s > LONGEST_BACKLOG_S:
+        return PRESENT
+    if is_alone and abs(behind_s + clock_s - device.arrival_s - _SUMMER_TIME_S) <= JITTER_S:
+        return PRESENT
+    age = DOUBTFUL if is_alone else HISTORY
+    if is_in_outage:
+        return age
     if np.isnan(device.older_since_s):
         device.older_since_s = clock_s
     else:
         step_s, waited_s = stated_s - device.older_stated_s, clock_s - device.older_arrival_s
         if is_wired and step_s > 0 and clock_s - device.older_since_s > device.stale_after_s:
-            return True  # It has no store of old records, so is a log that plays fast in a loop.
+            return PRESENT  # It has no store of old records, so is a log that plays fast in a loop.
         if abs(step_s - waited_s) <= 1 + 0.05 * waited_s:
-            return bool(max(step_s, waited_s) >= _PROOF_OF_PACE_S)
+            return PRESENT if max(step_s, waited_s) >= _PROOF_OF_PACE_S else age
     device.older_stated_s, device.older_arrival_s = stated_s, clock_s
-    return False
+    return age
+
+
+@compiled
+def settling_s(device: Any) -> float:
+    """How long to wait for a record that shows what a doubtful one was."""
+    is_due = device.even_steps >= _EVEN_STEPS_OF_A_PACE and device.pace_s <= _LONGEST_AWAITED_PACE_S
+    return float(_SETTLING_S + is_due * device.pace_s)
+
+
+@compiled
+def is_frozen(device: Any, clock_s: float, is_wired: bool) -> bool:
+    """Whether it has repeated its newest time for longer than a coarse clock would explain."""
+    is_fine = is_wired and device.stated_s % 60 != 0
+    limit_s = device.repeats_for_s or (LEAP_S if is_fine else UNLEARNT_STALE_S)
+    return bool(clock_s - device.arrival_s > limit_s)
 
 
 @compiled
@@ -162,6 +191,11 @@ def place_record(
     if device.paced_s >= _PACED_SPAN_S and not elapsed_s - clock_s <= device.lead_s:
         device.lead_s = elapsed_s - clock_s
     device.stated_step_s = stated_s - device.stated_s if stated_s > device.stated_s else 0.0
+    if device.stated_step_s:
+        # It grows by steps, so that a clock that froze once is not taken for a coarse one.
+        was_s, was_repeated = device.repeats_for_s, device.heard_s >= device.arrival_s + JITTER_S
+        tick_s = min(device.stated_step_s, 2 * was_s or np.inf) if was_repeated or not was_s else 0
+        device.repeats_for_s = max(2 * tick_s, was_s / 2, LEAP_S)
     if stated_s != device.stated_s:
         device.stated_s, device.arrival_s, device.wall_s = stated_s, clock_s, wall_s
     device.older_since_s = np.nan
@@ -198,5 +232,5 @@ def _spread_buffered(device: Any, step_s: float) -> None:
         device.owed_s = step_s - device.pace_s
     elif step_s > 0:
         is_even = abs(step_s - device.pace_s) < 0.3 * device.pace_s
-        device.even_steps = device.even_steps + 1 if is_even else 0
+        device.even_steps = device.even_steps + (not is_regular) if is_even else 0
         device.pace_s, device.owed_s = step_s, 0.0

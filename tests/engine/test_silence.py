@@ -1,7 +1,14 @@
 """Silent devices, and what a restart must not forget."""
 
+import json
+
+import numpy as np
 import pytest
 
+from streamuncertain.config.load import load_config
+from streamuncertain.engine.actors import Pipeline
+from streamuncertain.engine.intake import Intake, Packet
+from streamuncertain.engine.messages import Start
 from tests.pipelines import NOON_S
 from tests.runs import THAWING, THERMOMETER, Watch, mqtt
 
@@ -233,3 +240,84 @@ def test_a_parked_phones_fix_stands_across_a_restart():
             watch.start(1100)
         watch.say(time_s, _type="location", tst=NOON_S, lat=50.01, lon=5, acc=10)
     assert watch.story() == [(3600, "out", "firing")]
+
+
+def fleet(watch, start_s, end_s, names="abcde"):
+    """Each device speaks once a minute, 10 s after the one before."""
+    for time_s in range(start_s, end_s, 60):
+        for name in names:
+            watch.say(time_s + 10 * "abcde".index(name), name, temperature=-19)
+
+
+def silences(watch):
+    return [(round(e.time_s), e.device, e.state) for e in watch.events if e.alert == "s.stale"]
+
+
+@pytest.mark.parametrize("take_up", [Watch.wait, Watch.start, Watch.reload])
+@pytest.mark.parametrize("back_s", [1155, 6000])
+def test_a_dead_broker_is_one_event_and_a_device_that_stays_away_is_another(back_s, take_up):
+    watch = freezers()
+    fleet(watch, 0, 600)
+    watch.wait(1145)
+    take_up(watch, 1146)
+    fleet(watch, back_s, back_s + 900, "abde")
+    assert silences(watch) == [
+        (1140, "s", "firing"),
+        (back_s, "s", "resolved"),
+        (back_s + 180, "c", "firing"),
+    ]
+    assert "from any device for 9 min" in watch.events[0].message
+    assert watch.events[0].blinds == ("thaw",)
+
+
+def test_a_broker_that_is_dead_from_the_start_is_one_event():
+    watch = freezers(devices=list("abc"))
+    watch.wait(9000)
+    assert silences(watch) == [(1800, "s", "firing")]
+
+
+def test_devices_that_die_while_another_speaks_are_each_named():
+    watch = freezers()
+    fleet(watch, 0, 600)
+    fleet(watch, 600, 2000, "e")
+    assert [device for _, device, _ in silences(watch)] == list("abcd")
+
+
+def test_a_device_is_named_while_the_only_other_is_one_that_seldom_speaks():
+    watch = freezers()
+    for time_s in (0, 1800, 3600):
+        watch.say(time_s, "door", temperature=-19)
+    fleet(watch, 3600, 4200, "a")
+    watch.wait(9000)
+    assert silences(watch) == [(4740, "a", "firing")]
+
+
+def test_a_source_that_leaves_the_config_in_an_outage_resolves_only_what_was_told():
+    watch = freezers()
+    fleet(watch, 0, 600)
+    watch.wait(3000)
+    watch.config = {"sources": {"other": mqtt()}}
+    watch.start(3001)
+    assert silences(watch) == [(1140, "s", "firing"), (3001, "s", "resolved")]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_silences_do_not_depend_on_how_messages_are_cut_into_batches(seed):
+    rng, packets = np.random.default_rng(seed), []
+    steps_s = rng.choice([1, 10, 40, 400, 1800], 400, p=[0.1, 0.5, 0.3, 0.07, 0.03])
+    for time_s in np.cumsum(steps_s * rng.random(400)):
+        late_s = int(rng.choice([0, 30, 700], p=[0.8, 0.1, 0.1]))
+        message = {"t": NOON_S + time_s - late_s, "door": "open", "temperature": rng.normal(-12, 3)}
+        del message[rng.choice(["door", "temperature"])]
+        topic = f"home/{rng.choice(list('abcd'))}"
+        packets.append(Packet(NOON_S + time_s, "data", "s", json.dumps(message).encode(), topic))
+    source = mqtt(DOOR | THERMOMETER, time_key="t", stale_after="5 min")
+    plan = load_config({"sources": {"s": source}, "alerts": {"a": {"when": THAWING}}}, live=False)
+
+    def events(size):
+        intake, pipeline = Intake(plan.sources, NOON_S, 0.0), Pipeline(plan, Start(NOON_S))
+        parts = (intake.take(packets[at : at + size]) for at in range(0, len(packets), size))
+        return [event for part in parts for each in part for event in pipeline(each).outcome.events]
+
+    assert {"s", *"abcd"} <= {each.device for each in events(400) if each.alert == "s.stale"}
+    assert events(1) == events(7) == events(400)

@@ -264,3 +264,99 @@ def test_a_first_stamp_from_the_future_does_not_make_the_next_history():
     watch.say(0, t=NOON_S + 86_400, temperature=-19)
     watch.say(600, t=NOON_S + 600, temperature=-5)
     assert watch.story() == [(600, "thaw", "firing")]
+
+
+DOOR = {"door": {"values": ["open", "shut"]}}
+
+
+def door():
+    """It was last used at 1000 s, and its clock was then right."""
+    source = mqtt(DOOR | THERMOMETER, time_key="t", stale_after="1 d")
+    watch = Watch(source, {"open": {"when": 's.door == "open"'}})
+    for time_s in (0, 130, 1000):
+        watch.say(time_s, t=NOON_S + time_s, door="shut")
+    return watch
+
+
+def test_the_end_of_summer_time_loses_no_message():
+    watch = door()
+    watch.say(1700, t=NOON_S + 1700 - 3600, door="open")
+    watch.wait(9000)
+    assert watch.story() == [(1700, "open", "firing")]
+
+
+def test_a_fast_clock_that_is_put_right_loses_no_message():
+    watch = freezer({"time_key": "t"})
+    watch.say(0, t=NOON_S + 50, temperature=-19)
+    watch.say(20, t=NOON_S + 20, temperature=-5)
+    assert watch.story() == [(20, "thaw", "firing")]
+
+
+@pytest.mark.parametrize("take_up", [Watch.wait, Watch.start, Watch.reload])
+def test_a_lone_old_record_never_reads_as_all_is_well(take_up):
+    watch = door()
+    watch.say(1700, t=NOON_S + 1700 - 2500, door="open")
+    take_up(watch, 1700)
+    watch.say(3000, t=NOON_S + 3000 - 2500, door="open")
+    assert watch.story() == [
+        (1820, "s.stale", "firing"),
+        (3000, "s.stale", "resolved"),
+        (3000, "open", "firing"),
+    ]
+    assert any("may have been set back, so open cannot tell" in e.message for e in watch.events)
+
+
+@pytest.mark.parametrize(
+    "records",
+    [[(1700, 130), (1700.1, 1000)], [(1700, 500), (1760, 1760)], [(1001, 500), (1002, 600)]],
+    ids=["sent again", "followed by the present", "backlog"],
+)
+def test_an_old_record_that_is_explained_raises_nothing(records):
+    watch = door()
+    for time_s, stated_s in records:
+        watch.say(time_s, t=NOON_S + stated_s, door="open" if stated_s < 1000 else "shut")
+    watch.wait(9000)
+    assert watch.story() == []
+
+
+@pytest.mark.parametrize("take_up", [Watch.wait, Watch.start, Watch.reload])
+@pytest.mark.parametrize("kind", ["data", "retained"])
+@pytest.mark.parametrize("behind_s", [0, 5, 900])
+def test_a_fields_newest_value_counts_though_another_field_is_newer(behind_s, kind, take_up):
+    watch = door()
+    watch.say(2000, t=NOON_S + 2000, temperature=-19)
+    take_up(watch, 2050)
+    watch.say(2200, "a", kind, t=NOON_S + 2000 - behind_s, door="open", temperature=-19)
+    watch.say(2201, "a", kind, t=NOON_S + 1050, door="shut")
+    watch.wait(9000)
+    assert watch.story() == [(2200, "open", "firing")]
+
+
+@pytest.mark.parametrize("behind_s", [0, 20])
+def test_a_fix_counts_though_its_phone_has_since_reported_its_battery(behind_s):
+    watch = phone()
+    watch.say(0, tst=NOON_S, batt=80, **AT_HOME)
+    watch.say(900, tst=NOON_S + 900, batt=80)
+    watch.say(905, tst=NOON_S + 900 - behind_s, batt=5 if behind_s else 80, **AWAY)
+    assert watch.story() == [(905, "left", "firing")]
+
+
+@pytest.mark.parametrize(("first_s", "phase_s"), [(0, 0), (270, 0), (100, 17)])
+def test_a_coarse_clock_neither_goes_stale_nor_bends_a_timer(first_s, phase_s):
+    watch = freezer({"time_key": "t"}, **{"for": "2 min"})
+    for time_s in range(first_s, 3000, 10):
+        stated_s = NOON_S + (time_s - phase_s) // 300 * 300 + phase_s
+        watch.say(time_s, t=stated_s, temperature=-5 if time_s >= 1490 else -19)
+        if not watch.events:
+            quiet_s = time_s
+    assert (quiet_s, [event[1:] for event in watch.story()]) == (1600, [("thaw", "firing")])
+    watch.wait(4000)
+    assert watch.story()[-1] == (pytest.approx(3090, abs=10), "s.stale", "firing")
+
+
+@pytest.mark.parametrize(("tick_s", "stale_at"), [(10, 3000 + 60 + 100), (300, 3000 + 600 + 100)])
+def test_a_clock_that_stops_goes_stale_however_coarse_it_is(tick_s, stale_at):
+    watch = freezer({"time_key": "t"})
+    for time_s in range(0, 5000, 10):
+        watch.say(time_s, t=NOON_S + min(time_s, 3000) // tick_s * tick_s, temperature=-19)
+    assert watch.story() == [(stale_at, "s.stale", "firing")]
