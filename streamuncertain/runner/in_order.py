@@ -18,15 +18,20 @@ from streamuncertain.runner.ordering import copies, is_suspect, log_clock, rein_
 from streamuncertain.times import iso_time
 
 LOOK_AHEAD_ROWS = 20_000
-"""How far ahead a log of one device is read, in case something later belongs earlier."""
+"""How far ahead a streamed log is read, in case something later belongs earlier."""
 _ROWS_AT_A_TIME = 4096
 _MOST_BYTES_UNSPOOLED = 32 << 20
 
 log = logging.getLogger("streamuncertain")
 
 
-def in_order(batches: Iterable[Readings], rejected: Counter[str]) -> Iterator[Readings]:
-    """Each reading's `arrival_s` is then the pipeline's clock. What precedes a break is given."""
+def in_order(
+    batches: Iterable[Readings], rejected: Counter[str], is_streamed: bool = False
+) -> Iterator[Readings]:
+    """Each reading's `arrival_s` is then the pipeline's clock. What precedes a break is given.
+
+    The whole log is read first, unless it has one device and `is_streamed`.
+    """
     broken: list[InputError] = []
 
     def unbroken() -> Iterator[Readings]:
@@ -39,7 +44,7 @@ def in_order(batches: Iterable[Readings], rejected: Counter[str]) -> Iterator[Re
     if first := next(pieces, None):
         pieces = chain([first], pieces)
         # With many devices the next record in time may be anywhere, as when they are grouped.
-        yield from _sorted(pieces, rejected) if first.device else _streamed(pieces, rejected)
+        yield from (_streamed if is_streamed and not first.device else _sorted)(pieces, rejected)
     if broken:
         raise broken[0]
 
@@ -83,12 +88,13 @@ def _sorted(
 ) -> Iterator[Readings]:
     """The pieces wait on disk while their times are looked at."""
     with SpooledTemporaryFile(_MOST_BYTES_UNSPOOLED) as spool:
-        times_s, devices, numbers = [], [], dict[str, int]()
+        places, times_s, devices, numbers = [], [], [], dict[str, int]()
         for piece in pieces:
+            places.append(spool.tell())
             pickle.dump(piece, spool)
             times_s.append(piece.arrival_s)
-            names = piece.device or [""] * len(piece)
-            devices.append(np.array([numbers.setdefault(n, len(numbers)) for n in names], np.int32))
+            named = [numbers.setdefault(name, len(numbers)) for name in piece.device or ()]
+            devices.append(np.array(named, np.int32) if named else np.zeros(len(piece), np.int8))
         cuts = np.cumsum([len(each) for each in times_s])[:-1]
         clock_s = np.concatenate(times_s)
         del times_s, numbers
@@ -98,20 +104,20 @@ def _sorted(
             _correct(clock_s, np.concatenate(devices), content, covered_s)
             rejected += {"repeated or out of time order": int(np.isnan(clock_s).sum())}
 
-        spool.seek(0)
+        # Taken by their earliest rows, only pieces that overlap in time are in memory together.
         clocks_s = np.split(clock_s, cuts)
-        earliest_s = [np.fmin.reduce(each, initial=np.inf) for each in clocks_s[1:]] + [np.inf]
-        waiting: list[Readings] = []
-        for own_s, horizon_s in zip(
-            clocks_s, np.minimum.accumulate(earliest_s[::-1])[::-1], strict=True
-        ):
-            piece, kept = pickle.load(spool), np.flatnonzero(~np.isnan(own_s))
-            is_whole = len(kept) == len(piece)
-            piece = (
-                replace(piece, arrival_s=own_s) if is_whole else select(piece, kept, own_s[kept])
-            )
-            waiting += filter(None, [piece])
-            yield from _release(waiting, horizon_s)
+        earliest_s = np.array([np.fmin.reduce(each, initial=np.inf) for each in clocks_s])
+        order = np.argsort(earliest_s, kind="stable").tolist()
+        horizons = [*((earliest_s[number], number) for number in order[1:]), (np.inf, 0)]
+        waiting: dict[int, Readings] = {}
+        for number, horizon in zip(order, horizons, strict=True):
+            spool.seek(places[number])
+            piece, own_s = pickle.load(spool), clocks_s[number]
+            if len(kept := np.flatnonzero(~np.isnan(own_s))) == len(piece):
+                waiting[number] = replace(piece, arrival_s=own_s)
+            elif len(kept):
+                waiting[number] = select(piece, kept, own_s[kept])
+            yield from _release(waiting, *horizon)
 
 
 def _digests(piece: Readings) -> Ints:
@@ -141,17 +147,17 @@ def _correct(clock_s: Floats, device: Ints, content: Ints, covered_s: float) -> 
             log.warning(text, iso_time(times_s[is_moved][0]))
 
 
-def _release(waiting: list[Readings], horizon_s: float) -> Iterator[Readings]:
-    """Take out, in order, the rows that nothing still to come precedes."""
-    due, later = list[Readings](), list[Readings]()
-    for piece in waiting:
-        is_due = piece.arrival_s <= horizon_s
-        if is_due.all() or not is_due.any():
-            (due if is_due[0] else later).append(piece)
-        else:
+def _release(waiting: dict[int, Readings], horizon_s: float, coming: int) -> Iterator[Readings]:
+    """Take out, in order, the rows that precede the piece numbered `coming`, and its first time."""
+    due = list[Readings]()
+    for number in sorted(waiting):
+        piece = waiting[number]
+        is_due = piece.arrival_s <= horizon_s if number < coming else piece.arrival_s < horizon_s
+        if is_due.all():
+            due.append(waiting.pop(number))
+        elif is_due.any():
             due.append(select(piece, np.flatnonzero(is_due)))
-            later.append(select(piece, np.flatnonzero(~is_due)))
-    waiting[:] = later
+            waiting[number] = select(piece, np.flatnonzero(~is_due))
     if not due:
         return
     if len(readings := by_arrival(due)) <= 2 * _ROWS_AT_A_TIME:

@@ -18,7 +18,9 @@ from streamuncertain.files import open_bytes
 from streamuncertain.live.recording import read_packets, recorded_sources, recording_files
 from streamuncertain.pipeline.driver import Log, Readings
 from streamuncertain.runner.merge import merged
+from streamuncertain.runner.skim import runs_forwards
 
+LONG_BYTES, _USUAL_EXPANSION = 4 << 20, 4
 _PACKETS_AT_A_TIME = 4096
 
 log = logging.getLogger("streamuncertain")
@@ -57,7 +59,20 @@ class Logs:
     def __iter__(self) -> Iterator[Run]:
         if self._recording:
             return self._recorded_runs()
-        return merged([(name, self._read(name, path)) for name, path in self._plain], self.rejected)
+        logs = [(name, self._read(name, path)) for name, path in self._plain]
+        return merged(logs, self.rejected, self._streamed())
+
+    def _streamed(self) -> set[int]:
+        """Short logs are read whole and sorted, and so is a long one that does not run forwards."""
+        packed_bytes = sum(file.stat().st_size for file in self.files if file.suffix == ".gz")
+        if self.total_bytes + _USUAL_EXPANSION * packed_bytes < LONG_BYTES:
+            return set()
+        drivers = ((self._sources[name], path) for name, path in self._plain)
+        return {
+            place
+            for place, (driver, path) in enumerate(drivers)
+            if not driver.many_devices and runs_forwards(driver, path)
+        }
 
     def _split(self, argument: str, folder: Path) -> tuple[str, Path]:
         source, equals, path = argument.partition("=")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -15,19 +15,28 @@ from streamuncertain.runner.in_order import in_order
 Rejected = Mapping[str, Counter[str]]
 
 
-def merged(logs: Sequence[tuple[str, Iterable[Readings]]], rejected: Rejected) -> Iterator[Run]:
-    """One run over all the logs, each given with its source; none if they are all empty."""
-    arrivals = _interleave(logs, rejected)
+def merged(
+    logs: Sequence[tuple[str, Iterable[Readings]]],
+    rejected: Rejected,
+    streamed: Container[int] = (),
+) -> Iterator[Run]:
+    """One run over all the logs, each given with its source; none if they are all empty.
+
+    `streamed` has the places of the logs that may be judged before their ends have been read.
+    """
+    arrivals = _interleave(logs, rejected, streamed)
     if first := next(arrivals, None):
         start_s = min(float(readings.arrival_s[0]) for readings in first.readings.values())
         yield Run(Start(start_s), chain([first], arrivals))
 
 
 def _interleave(
-    logs: Sequence[tuple[str, Iterable[Readings]]], rejected: Rejected
+    logs: Sequence[tuple[str, Iterable[Readings]]], rejected: Rejected, streamed: Container[int]
 ) -> Iterator[Arrivals]:
     """Read on in the log that is furthest behind, and pass on what all have gone beyond."""
-    readers = [in_order(log, rejected[source]) for source, log in logs]
+    readers = [
+        in_order(log, rejected[source], n in streamed) for n, (source, log) in enumerate(logs)
+    ]
     reached_s = dict.fromkeys(range(len(logs)), -math.inf)
     unsent: dict[int, Readings] = {}
     while reached_s:

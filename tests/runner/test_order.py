@@ -9,12 +9,15 @@ from hypothesis import strategies as st
 
 from streamuncertain.pipeline.driver import Readings
 from streamuncertain.runner import in_order as ordering
+from streamuncertain.runner import logs
 from streamuncertain.runner.in_order import in_order
+from streamuncertain.runner.skim import runs_forwards
+from tests.pipelines import plan_of, sensor_log, story
 
 YEAR = 3e7
 
 
-def settle(times, size=4096, devices=None, values=None):
+def settle(times, size=4096, devices=None, values=None, is_streamed=False):
     """The (own time, clock) of each row that is used, and the number dropped."""
     times, rejected = np.array(times, float), Counter()
     values = np.arange(len(times)) + 1.0 if values is None else np.array(values, float)
@@ -28,7 +31,7 @@ def settle(times, size=4096, devices=None, values=None):
         for start in range(0, len(times), size)
         if len(part := times[start : start + size])
     ]
-    parts = list(in_order(pieces, rejected))
+    parts = list(in_order(pieces, rejected, is_streamed))
     used = [pair for part in parts for pair in zip(part.time_s, part.arrival_s, strict=True)]
     return used, rejected.total()
 
@@ -79,10 +82,41 @@ def test_one_fast_clock_in_a_fleets_log_does_not_carry_the_log_past_its_end():
 def test_a_long_log_is_put_right_piece_by_piece(monkeypatch):
     monkeypatch.setattr(ordering, "LOOK_AHEAD_ROWS", 100)
     times = [*range(500), YEAR, *range(500, 1000), *range(200, 900), 902, 901, *range(903, 1500)]
-    used, dropped = settle(times, size=32)
+    used, dropped = settle(times, size=32, is_streamed=True)
     assert dropped == 1
     assert [time for time, _ in used] == [*range(1000), *range(200, 900), *range(901, 1500)]
     assert np.diff([clock for _, clock in used]).max() == 2
+
+
+@pytest.mark.parametrize(
+    ("seconds", "is_long"),
+    [
+        ([*range(30_000, 60_000), *range(30_000)], True),
+        ([*range(45_000), *range(5000, 60_000)], True),
+        ([*range(900), *range(9000, 50_000), *range(900, 9000), *range(50_000, 60_000)], True),
+        ([*range(900), *range(1100, 50_000), *range(900, 1100), *range(50_000, 60_000)], False),
+    ],
+    ids=["later month first", "exports overlap", "late upload", "small late upload"],
+)
+def test_rows_are_put_in_order_from_far_away(tmp_path, monkeypatch, seconds, is_long):
+    monkeypatch.setattr(logs, "LONG_BYTES", 0 if is_long else logs.LONG_BYTES)
+    config = """
+    sources: {probe: {driver: sensor, fields: {t: {}}}}
+    alerts: {warm: {when: probe.t > 5, for: 5 min}}
+    """
+    rows = ((at, 9 * (800 <= at < 1200 or 29_800 <= at < 30_200)) for at in seconds)
+    assert story(plan_of(tmp_path, config), sensor_log(tmp_path, "probe", rows)) == [
+        (1100, "warm", "firing"),
+        (1200, "warm", "resolved"),
+        (30_100, "warm", "firing"),
+        (30_200, "warm", "resolved"),
+    ]
+
+
+def test_a_log_that_runs_forwards_is_streamed(tmp_path):
+    plan = plan_of(tmp_path, "sources: {probe: {driver: sensor, fields: {t: {}}}}")
+    sensor_log(tmp_path, "probe", ((at, 1) for at in range(30_000)))
+    assert runs_forwards(plan.sources["probe"], tmp_path / "probe.csv")
 
 
 @given(
@@ -94,6 +128,8 @@ def test_the_clock_never_goes_back_however_the_log_is_cut(rows, size, is_fleet):
     times = np.cumsum([step for step, _ in rows])
     devices = ["ab"[which] for _, which in rows] if is_fleet else None
     used, dropped = settle(times, devices=devices)
-    assert settle(times, size, devices) == (used, dropped)
+    assert (
+        settle(times, size, devices) == settle(times, size, devices, None, True) == (used, dropped)
+    )
     assert len(used) + dropped == len(times)
     assert np.all(np.diff([clock for _, clock in used]) >= 0)

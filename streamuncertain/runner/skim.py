@@ -1,0 +1,63 @@
+"""Tells from a sample of its lines whether a long log runs forwards.
+
+Only its last row could prove that, and to wait for it would keep decoding and judging from running
+side by side. Every block of rows that is longer than the stride has some in the sample.
+"""
+
+import io
+import logging
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from streamuncertain.errors import InputError
+from streamuncertain.files import open_bytes
+from streamuncertain.pipeline.driver import Driver, Log
+from streamuncertain.runner.ordering import is_suspect
+
+STRIDE_BYTES = 128 << 10
+_HEAD_BYTES, _SLICE_BYTES = 8 << 10, 1 << 10
+
+log = logging.getLogger("streamuncertain")
+
+
+def runs_forwards(driver: Driver, path: Path) -> bool:
+    """False too if the sample cannot be read, as that of an XML file may not be."""
+    try:
+        with open_bytes(path) as stream, _unlogged():
+            sample = io.BufferedReader(io.BytesIO(b"".join(_slices(stream))))
+            times_s = [
+                np.where(np.isnan(each.arrival_s), each.time_s, each.arrival_s)
+                for each in driver.read_log(Log(path, sample, Counter()))
+            ]
+    except InputError:
+        return False
+    return bool(times_s) and not is_suspect(np.diff(np.concatenate(times_s))).any()
+
+
+def _slices(stream: BinaryIO) -> Iterator[bytes]:
+    """The first lines, and then the last whole lines of each stride."""
+    yield stream.read(_HEAD_BYTES) + stream.readline(_SLICE_BYTES)
+    while stride := stream.read(STRIDE_BYTES):
+        lines = stride[-_SLICE_BYTES:] + stream.readline(_SLICE_BYTES)
+        yield lines.partition(b"\n")[2]
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """What a decoder has to say of the file, it says when it reads all of it."""
+    thread = threading.get_ident()
+
+    def is_of_another(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    log.addFilter(is_of_another)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_of_another)
