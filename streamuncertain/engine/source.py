@@ -25,7 +25,7 @@ from streamuncertain.pipeline.devices import BARE_PING, PARTIAL, PING, RECHECK, 
 from streamuncertain.pipeline.driver import FIX_COLUMNS, ManyDevices, Readings
 from streamuncertain.pipeline.fields import Field, Latest
 from streamuncertain.pipeline.position_source import FIX_STATUS, REPORTED_AS
-from streamuncertain.pipeline.rechecks import Rechecks
+from streamuncertain.pipeline.rechecks import Prompts, Rechecks
 from streamuncertain.pipeline.rows import concatenate, select
 from streamuncertain.pipeline.values import NEW, STANDING, Kind, Measurement, Number, Place, Value
 
@@ -55,6 +55,7 @@ class RunningSource:
             variable: event_id(str(driver.settings_of(variable))) for variable in self._fields
         }
         self._rechecks = Rechecks(plan.recheck_s(name))
+        self._prompts, self._companions = Prompts(), _companions(plan, name)
         self._has_frames = bool(driver.other_columns)  # A radar's frame says nothing of later ones.
         self._keeps_fix = driver.takes_messages and self._has_fix
 
@@ -87,6 +88,7 @@ class RunningSource:
         name, settings = self._name, self.devices
         self.devices = old.devices
         self.devices.reconfigure(settings, self._expected, start.clock_s, start.offset_s)
+        self._prompts = old._prompts
         self._changed = {0, *self.devices.numbers.values()}
         follow = partial(changes.new.sources[name].estimator_after, name, changes.old.sources[name])
         if model := old._estimator.call(follow):
@@ -200,6 +202,12 @@ class RunningSource:
             roles = devices.roles_of(readings)
         clock_s = readings.arrival_s if readings else np.zeros(0)
         silent, times_s = self._rechecks.due(device, clock_s, arrivals.watermark_s)
+        if self._companions:
+            spoken = filter(None, map(arrivals.readings.get, self._companions))
+            spoke_s = np.concatenate([clock_s[:0], *(each.arrival_s for each in spoken)])
+            table, until_s = self.devices.table, arrivals.watermark_s
+            prompted, prompts_s = self._prompts.due(spoke_s, table, device, clock_s, until_s)
+            silent, times_s = np.append(silent, prompted), np.append(times_s, prompts_s)
         if not len(silent) or self._has_frames:
             return readings, device, roles, refused
         parts = [Readings(times_s, times_s, {}, in_order=True)]
@@ -274,6 +282,14 @@ def _said(entry: Entry, readings: Readings, places: Mapping[str, int]) -> dict[s
             is_old = entry.roles == BARE_PING if place is None else entry.is_old[:, place]
             columns[name] = np.where(is_old, np.nan, column)
     return columns
+
+
+def _companions(plan: Plan, source: str) -> frozenset[str]:
+    """The other sources that a rule or a stage reads together with one that has many devices."""
+    if not plan.sources[source].many_devices or len(plan.sources) == 1:
+        return frozenset()
+    readers = [*plan.streams.values(), *map(plan.stream_of, plan.rules_on(source))]
+    return frozenset().union(*(each.sources for each in readers if source in each.pace)) - {source}
 
 
 def _is_of_fix(variable: str, kinds: Mapping[str, Kind]) -> bool:

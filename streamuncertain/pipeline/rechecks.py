@@ -1,14 +1,16 @@
 """Adds rows to a silent device's stream, so that its standing readings are looked at again.
 
 A window changes with time alone. A rule that is new, newly armed or restarted has seen nothing.
+A rule on a fleet and another source has rows only for the fleet, though the other source changes.
 """
 
 import numpy as np
 
-from streamuncertain.core.arrays import Floats, Ints
-from streamuncertain.pipeline.batch import grown
+from streamuncertain.core.arrays import Floats, Ints, runs
+from streamuncertain.pipeline.batch import Table, grown
 
 _LONGEST_SILENCE_S = 7 * 86_400.0
+_LEAST_PROMPT_GAP_S = 30.0
 
 
 class Rechecks:
@@ -69,3 +71,43 @@ class Rechecks:
         silence = np.repeat(np.arange(len(counts)), counts)
         nth = np.arange(len(silence)) - (np.cumsum(counts) - counts)[silence] + given[silence] + 1
         return devices[silence], from_s[silence] + nth * self._every_s
+
+
+class Prompts:
+    """Rechecks a whole fleet when a source that is read with it speaks.
+
+    A source that speaks often prompts only every so often, and always after its last record.
+    """
+
+    def __init__(self) -> None:
+        self._last_s, self._next_s = -np.inf, np.inf
+
+    def due(
+        self, spoke_s: Floats, table: Table, device: Ints, clock_s: Floats, until_s: float
+    ) -> tuple[Ints, Floats]:
+        """Devices and times, given the `table` of devices and their new readings."""
+        if not len(times_s := self._times_s(spoke_s, until_s)):
+            return device[:0], times_s
+        from_s = np.where(np.isfinite(table["stated_s"]), -np.inf, np.inf)
+        np.minimum.at(from_s, device, clock_s)
+        to_s = table["stale_at_s"].copy()
+        to_s[device] = np.inf
+        first, end = times_s.searchsorted(from_s), times_s.searchsorted(to_s, side="right")
+        devices, prompt = runs(first, np.maximum(first, end))
+        times_s = times_s[prompt]
+        is_silent = ~np.isin(devices + 1j * times_s, device + 1j * clock_s)
+        return devices[is_silent], times_s[is_silent]
+
+    def _times_s(self, spoke_s: Floats, until_s: float) -> Floats:
+        times_s = []
+        for at_s in np.sort(spoke_s).tolist():
+            if self._next_s < at_s:
+                times_s.append(self._take_next())
+            self._next_s = max(at_s, self._last_s + _LEAST_PROMPT_GAP_S)
+        if self._next_s <= until_s:
+            times_s.append(self._take_next())
+        return np.array(times_s)
+
+    def _take_next(self) -> float:
+        self._last_s, self._next_s = self._next_s, np.inf
+        return self._last_s

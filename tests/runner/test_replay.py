@@ -74,6 +74,37 @@ def test_nor_do_those_of_rules_over_several_sources(tmp_path):
     assert in_random_chunks(plan, logs, rng) == whole
 
 
+FLEET_AND_WIND = """
+sources:
+  doors: {driver: mqtt, broker: localhost, topic: a/+, stale_after: 1 h, fields: {t: {}}}
+  wind: {driver: sensor, stale_after: 1 h, fields: {t: {}}}
+alerts:
+  banging: {when: doors.t > 0 and wind.t > 30, for: 1 min}
+"""
+
+
+def test_a_rule_on_a_silent_fleet_follows_the_other_source(tmp_path):
+    doors = sensor_log(tmp_path, "doors", [(5, "shed", 1), (6, "barn", 0)], "device,t")
+    wind = sensor_log(tmp_path, "wind", [(0, 40), (20, 9), (500, 40), (900, 9), (999, 9)])
+    found = story(plan_of(tmp_path, FLEET_AND_WIND), doors, wind)
+    assert found == [(560, "banging", "firing"), (900, "banging", "resolved")]
+
+
+def test_nor_does_that_depend_on_how_the_logs_are_cut(tmp_path):
+    rng, plan = np.random.default_rng(3), plan_of(tmp_path, FLEET_AND_WIND)
+    times = np.cumsum(rng.choice([0, 10, 300, 2000], 100))
+    rows = zip(
+        times, rng.integers(0, 2 + np.arange(100) // 30), rng.integers(0, 2, 100), strict=True
+    )
+    sensor_log(tmp_path, "doors", rows, "device,t")
+    times = np.cumsum(rng.choice([0, 10, 30, 500], 400))
+    sensor_log(tmp_path, "wind", zip(times, rng.choice([9, 40], 400), strict=True))
+    logs = [(name, tmp_path / f"{name}.csv") for name in ("doors", "wind")]
+    whole = replay_events(plan, [path for _, path in logs])
+    assert len(whole) > 40
+    assert in_random_chunks(plan, logs, rng) == whole
+
+
 def test_adding_a_rule_changes_no_other_rules_events(tmp_path):
     before = replay_events(plan_of(tmp_path, TOUCHY), [WALK])
     more = TOUCHY.replace("alerts:", "alerts:\n  extra: {when: gps.speed > 1.4 m/s}")
