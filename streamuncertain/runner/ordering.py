@@ -5,6 +5,8 @@ Those that fall in a stretch not yet covered are put in order. Those that repeat
 are a clock set back. A few that are out of place and fit nowhere have a wrong time.
 """
 
+from typing import Any
+
 import numpy as np
 
 from streamuncertain.core.arrays import Bools, Floats, Ints
@@ -50,6 +52,8 @@ def log_clock(time_s: Floats, covered_s: float = -np.inf) -> Floats:
     is_stray = _strays(time_s, usual_s)
     in_place = np.flatnonzero(~is_stray)
     shift_s = _set_back_s(time_s[in_place], covered_s)
+    if not is_stray.any():
+        return time_s + shift_s
     latest_in_place = np.maximum(np.cumsum(~is_stray) - 1, 0)
     clock_s = time_s + shift_s[latest_in_place]
     fits = _fit(clock_s, is_stray, usual_s) & (clock_s >= covered_s)
@@ -58,6 +62,8 @@ def log_clock(time_s: Floats, covered_s: float = -np.inf) -> Floats:
 
 def copies(time_s: Floats, content: Ints) -> Bools:
     """Runs that only repeat earlier rows exactly, as where two exports overlap."""
+    if np.diff(np.sort(time_s)).all():
+        return np.zeros(len(time_s), np.bool_)
     _, firsts = np.unique(np.c_[time_s.view(np.int64), content], axis=0, return_index=True)
     is_copy = np.ones(len(time_s), np.bool_)
     is_copy[firsts] = False
@@ -85,7 +91,7 @@ def rein_in(clock_s: Floats) -> None:
 def _strays(time_s: Floats, usual_s: float) -> Bools:
     """Short runs that leap away, after which the log goes on from where it was."""
     is_stray, leap_s = np.zeros(len(time_s), np.bool_), 1.5 * usual_s
-    padded = [-np.inf, *time_s.tolist(), np.inf]
+    padded: Any = np.concatenate([[-np.inf], time_s, [np.inf]]).data  # As quick as a list.
     for after in (np.flatnonzero(np.diff(time_s) < 0) + 2).tolist():
         for count in range(1, _MOST_STRAYS + 1):
             first, last = after - count, after + count - 1
