@@ -21,7 +21,7 @@ from streamuncertain.pipeline.driver import Driver, Log
 from streamuncertain.runner.ordering import is_suspect
 
 STRIDE_BYTES = 128 << 10
-_HEAD_BYTES, _SLICE_BYTES = 8 << 10, 1 << 10
+_HEAD_BYTES, _SLICE_BYTES = 8 << 10, 2 << 10
 
 log = logging.getLogger("streamuncertain")
 
@@ -42,10 +42,12 @@ def runs_forwards(driver: Driver, path: Path) -> bool:
 
 def _slices(stream: BinaryIO) -> Iterator[bytes]:
     """The first lines, and then the last whole lines of each stride."""
-    yield stream.read(_HEAD_BYTES) + stream.readline(_SLICE_BYTES)
+    yield from stream.read(_HEAD_BYTES).splitlines(keepends=True)[:-1]
     while stride := stream.read(STRIDE_BYTES):
-        lines = stride[-_SLICE_BYTES:] + stream.readline(_SLICE_BYTES)
-        yield lines.partition(b"\n")[2]
+        lines = stride[-_SLICE_BYTES:].splitlines(keepends=True)[1:-1]
+        if not lines and len(stride) == STRIDE_BYTES:
+            raise InputError("has lines that are too long to sample.")
+        yield from lines
 
 
 @contextmanager

@@ -119,6 +119,14 @@ def test_a_log_that_runs_forwards_is_streamed(tmp_path):
     assert runs_forwards(plan.sources["probe"], tmp_path / "probe.csv")
 
 
+@pytest.mark.parametrize("ending", ["\r", "\r\n", " " * 3000 + "\n"], ids=["cr", "crlf", "long"])
+def test_one_that_does_not_is_sorted_whatever_its_lines_are_like(tmp_path, ending):
+    plan = plan_of(tmp_path, "sources: {probe: {driver: sensor, fields: {t: {}}}}")
+    sensor_log(tmp_path, "probe", (((at + 1000) % 2000, 1) for at in range(2000)))
+    (path := tmp_path / "probe.csv").write_bytes(path.read_text().replace("\n", ending).encode())
+    assert not runs_forwards(plan.sources["probe"], path)
+
+
 @given(
     st.lists(st.tuples(st.sampled_from([0, 1, 1, 1, -2, 500, -500]), st.booleans()), min_size=1),
     st.integers(1, 20),
