@@ -244,9 +244,8 @@ class _Loader:
             stages = sorted({stream for stream, _ in behind} & self._stages.keys())
             fingerprint = self._grounds.of_rule(alert, condition)
             parameters = {v: each for s, v in readings if (each := self._parameters[s].get(v))}
-            wired = [
-                s for s, v in readings if v == "position" and not self._sources[s].takes_messages
-            ]
+            located = (source for source, variable in readings if variable == "position")
+            wired = [source for source in located if not self._sources[source].takes_messages]
             grounds = unplaced, readings, stages, parameters, wired
             return Rule(name, alert, condition, wording, fingerprint, *grounds)
         return None

@@ -164,7 +164,9 @@ class Latest:
         for source in self._plan.sources:
             name = AlertKey(source, AlertKind.STALE).name
             for device, _ in self._fresh_rows(source):
-                state = "firing" if (name, device or source) in firing else "quiet"
+                state = (
+                    "firing" if (name, device) in firing or (name, source) in firing else "quiet"
+                )
                 yield Item("alert", "", name, device, is_problem=True), {"state": state}, None
         for streams, rules in self._readers.items():
             for device, row in self._fresh_rows(streams):

@@ -1,7 +1,9 @@
 """Compiling: its cache, which no trouble may make stop a program, and its rehearsal."""
 
 import importlib.util
+import os
 import pickle
+import subprocess
 import sys
 from pathlib import Path
 
@@ -70,6 +72,14 @@ def test_with_no_folder_to_write_in_it_runs_and_warns_once(start, tmp_path, monk
         monkeypatch.setenv(variable, str(blocked / "home"))
     assert not start()
     assert caplog.text.count("NUMBA_CACHE_DIR") == 1
+
+
+def test_cached_code_runs_in_a_process_that_has_compiled_nothing(start, tmp_path):
+    start()
+    code = "import sys, sums; sums.twice(1.0); assert 'scipy.linalg' not in sys.modules\n"
+    environment = {name: text for name, text in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    argv = [sys.executable, "-c", code + "assert sums.answers() == (42, 42)"]
+    assert subprocess.run(argv, cwd=tmp_path, env=environment).returncode == 0
 
 
 STATE = np.dtype([("mean", float), ("inner", [("count", int)])])
