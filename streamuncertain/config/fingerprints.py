@@ -63,7 +63,7 @@ class Grounds:
         )
 
     def digests(self, sections: Mapping[str, Mapping[str, Any]]) -> dict[tuple[str, str], str]:
-        """Of each entry as written, with its files; and of a stage, with the zones it names."""
+        """Of each entry as written, with its files; and of a stage, with its zones and its code."""
         digests: dict[tuple[str, str], str] = {}
         for section, entries in sections.items():
             for name, written in entries.items():
@@ -72,7 +72,8 @@ class Grounds:
                 )
                 words = sorted(set(re.findall(r"\w+", text))) if section == "stages" else []
                 zones = [self._written.get(("zones", word)) for word in words]
-                digests[section, name] = _digest(f"{text}{zones}".encode())
+                code = self.stages[name].code_version if section == "stages" else ""
+                digests[section, name] = _digest(f"{text}{zones}{code}".encode())
         return digests
 
     def of_stage(self, name: str) -> str:

@@ -1,7 +1,7 @@
 """Running a model function, one step at a time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from streamuncertain.filtering.branches import Branch, Outcome, over_branches
 from streamuncertain.filtering.conjugate import Prior
 from streamuncertain.filtering.failures import Collapse
 from streamuncertain.filtering.posterior import Posterior
+from streamuncertain.filtering.saving import restored_belief, saved_belief
 from streamuncertain.filtering.state import State, pack, unpack
 from streamuncertain.filtering.vocabulary import RUNNING
 from streamuncertain.filtering.weights import effective_size, resample, reweigh
@@ -78,6 +79,22 @@ class Filter:
         self.steps += 1
         self.log_evidence += log_evidence
         return Posterior(belief, self.log_evidence)
+
+    def saved(self) -> dict[str, Any]:
+        """All that `restore` needs to go on as this filter would, as JSON and numpy arrays."""
+        return saved_belief(self.belief) | {
+            "steps": self.steps,
+            "log_evidence": self.log_evidence,
+            "noise": self._rng.bit_generator.state,
+            "must_resample": bool(self._must_resample),
+            "indexes": self._indexes,
+        }
+
+    def restore(self, saved: Mapping[str, Any]) -> None:
+        """Go on from what a filter with the same model and number of particles saved."""
+        self.belief, self._rng.bit_generator.state = restored_belief(saved), saved["noise"]
+        self.steps, self.log_evidence = saved["steps"], saved["log_evidence"]
+        self._must_resample, self._indexes = saved["must_resample"], saved["indexes"]
 
     def _run(
         self, before: Belief, step_s: float, inputs: Any, named_inputs: Any, branch: Branch | None

@@ -60,6 +60,11 @@ class Stage(Plugin):
         """If its values change with time alone: how often it needs a row during a silence."""
         return math.inf
 
+    @property
+    def code_version(self) -> str:
+        """If it runs a user's code: what changes with that code, so that a reload takes it up."""
+        return ""
+
     def reads(self, variable: str) -> Sequence[str]:
         """What one of its variables rests on: each a `stream.variable`, or a whole stream."""
         return self.inputs()

@@ -20,7 +20,7 @@ from streamuncertain.pipeline.stage import Scope, Stage, Step
 from streamuncertain.pipeline.values import MISSING, NEW, STANDING, Kinds, Number, Place, Value
 from streamuncertain.settings import AnyQuantity, AnyUnit, Duration, Name, SettingError
 from streamuncertain.stages.number_input import NumberInput, Reference, stream_of
-from streamuncertain.stages.own_model import OwnModelStep, load_model
+from streamuncertain.stages.own_model import OwnModelStep, load_model, version_of
 
 # The name of each ready model's rate of change, and the settings that it takes.
 READY: dict[str, tuple[str | None, set[str]]] = {
@@ -70,6 +70,10 @@ class Filter(Stage):
 
     def inputs(self) -> Sequence[str]:
         return [stream_of(self.input)]
+
+    @property
+    def code_version(self) -> str:
+        return "" if self.model in READY else version_of(self.model)
 
     def reads(self, variable: str) -> Sequence[str]:
         return [self.input]

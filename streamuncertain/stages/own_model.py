@@ -1,5 +1,7 @@
 """Running a user's model function in a `filter` stage: one filter for each device."""
 
+import ast
+import hashlib
 import importlib
 import inspect
 import logging
@@ -69,6 +71,15 @@ def load_model(reference: str, folder: Path | None) -> Model:
     return functions[name]
 
 
+def version_of(model: Model) -> str:
+    """A digest of the code in the model's file, apart from its comments and layout."""
+    try:
+        code = ast.unparse(ast.parse(Path(inspect.getfile(model)).read_bytes()))
+    except (OSError, SyntaxError, ValueError):
+        return ""
+    return hashlib.blake2b(code.encode(), digest_size=12).hexdigest()
+
+
 @dataclass
 class _Device:
     filter: Filter
@@ -87,6 +98,27 @@ class OwnModelStep:
         self._name, self._number, self._model = name, number, model
         self._outputs, self._particles = outputs, particles
         self._devices: dict[int, _Device] = {}
+        self._version, self._has_warned = version_of(model), False
+
+    def saved(self, device: int) -> Mapping[str, Any]:
+        own = self._devices[device]
+        try:
+            state = {"version": self._version, "filter": own.filter.saved()}
+        except InputError as error:  # The watch must go on, even if it cannot survive a restart.
+            if not self._has_warned:
+                log.warning("%s: %s", self._name, error)
+            self._has_warned = True
+            return {}
+        return state | {"unused_s": own.unused_s, "failures": own.failures}
+
+    def restore(self, device: int, saved: Mapping[str, Any]) -> None:
+        """An edited model starts afresh, since its variables may no longer mean the same."""
+        self._devices.pop(device, None)
+        if saved.get("version") == self._version:
+            own = Filter(self._run, self._particles)
+            own.restore(saved["filter"])
+            belief = own.belief if own.steps else None
+            self._devices[device] = _Device(own, saved["unused_s"], saved["failures"], belief)
 
     def __call__(self, records: Records, batches: Mapping[str, Batch]) -> dict[str, Value]:
         budget = self._number.budget(batch := batches[self._number.stream])
