@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.core.arrays import Ints
-from streamuncertain.core.graph import ALL_ROWS, Array, Node, flatten
+from streamuncertain.core.graph import ALL_ROWS, TALL, Array, Node, flatten, height_of, spine_first
 
 BLOCK_CELLS = 32_768
+LONG_GRAPH = 100
 _LIVE_CELLS = 2**25  # Over all the blocks alive at once: 256 MB.
 _ACROSS_CELLS = 2**18  # For a block of all rows, which would otherwise be only a few draws wide.
 _SMALL_CELLS = 16_384  # Below this over the whole graph, freeing costs more than it saves.
@@ -54,6 +55,8 @@ class Program:
         if ALL_ROWS in self.tables:
             self.tallest = max(node.rows or 1 for node in self.nodes)
             self._cells = max(_ACROSS_CELLS, 8 * self.tallest)
+        if (known or len(self.nodes) > LONG_GRAPH) and height_of(root) > TALL:
+            self.nodes = spine_first(root, known)
         if len(self.nodes) * self._cells > _LIVE_CELLS:
             self._cells = max(16, min(self._cells, _LIVE_CELLS // self._most_alive()))
 
@@ -69,8 +72,9 @@ class Program:
         return cells <= self._cells and not self.tallest
 
     def fits_draws(self, count: int) -> bool:
-        """Whether so many draws of all rows make one block."""
-        return count * (self.tallest or self.root.rows or 1) <= self._cells
+        """Whether there is room to make so many draws of all rows at once."""
+        cells = count * (self.tallest or self.root.rows or 1)
+        return cells <= self._cells or cells * self._most_alive() <= _LIVE_CELLS
 
     def run(self, span: Span, rows: Ints | None = None) -> Array:
         """One block of draws, for the given rows or else all."""

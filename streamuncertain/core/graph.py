@@ -1,8 +1,8 @@
 """The lazy graph: its nodes, and walks over it that never recurse."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from itertools import islice, takewhile
 from numbers import Number
 from operator import itemgetter
 from typing import Any, Self, TypeAlias
@@ -17,6 +17,8 @@ Array: TypeAlias = NDArray[Any]
 _new = object.__new__
 NO_NOISE = 0
 """The origin of every leaf that is certain."""
+TALL = 32
+"""A node with so many levels beneath it may be the past of a running value."""
 
 
 class PerRow:
@@ -64,12 +66,13 @@ class Node:
     key's name, or else a unique object. A leaf's function also gets a `Span` and a noise stream.
     """
 
-    __slots__ = ("_arguments", "_function", "_history", "_label", "_origin", "rows")
+    __slots__ = ("_arguments", "_function", "_height", "_history", "_label", "_origin", "rows")
 
     _function: Callable[..., Array]
     _arguments: tuple[Any, ...]
     _origin: Hashable | None
     _label: Any
+    _height: int  # Set only in long graphs, by `height_of`.
     _history: Any  # Set only on nodes whose draws `history.py` keeps.
     rows: int | None
 
@@ -174,6 +177,41 @@ def flatten(
         elif type(item) is PerRow or item is ALL_ROWS:
             tables.append(item)
     return nodes, tables
+
+
+def height_of(root: Node) -> int:
+    """How many levels lie beneath a node. Each node is measured only once."""
+    stack = [root]
+    while not hasattr(root, "_height"):
+        below = [argument for argument in stack[-1]._arguments if isinstance(argument, Node)]
+        if unmeasured := [node for node in below if not hasattr(node, "_height")]:
+            stack += unmeasured
+        else:
+            stack.pop()._height = max([node._height + 1 for node in below], default=0)
+    return root._height
+
+
+def spine(root: Node) -> Iterator[Node]:
+    """The way down into a running value's past: by the first tall argument, or else the first."""
+    height_of(root)
+    node: Node | None = root
+    while node is not None:
+        yield node
+        above, node = node, None
+        for argument in above._arguments:
+            if isinstance(argument, Node) and (
+                node is None or node._height < TALL <= argument._height
+            ):
+                node = argument
+
+
+def spine_first(root: Node, known: Collection[Node]) -> list[Node]:
+    """As `flatten`, but a running value's past comes before its latest step.
+
+    Its old leaves then keep their numbers as it runs on, however the step is written.
+    """
+    upwards = [*takewhile(lambda node: node not in known, spine(root))][::-1]
+    return flatten(Node._of(np.stack, tuple(upwards), None), known)[0][:-1]
 
 
 def nearest(root: Node, most: int) -> Iterator[Node]:

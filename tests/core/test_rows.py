@@ -151,6 +151,54 @@ def test_a_seeded_test_of_a_running_value_is_the_same_with_or_without_its_histor
     assert len(calls) < 5
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda x, noise: 0.9 * x + noise,
+        lambda x, noise: 0.5 * noise + 0.9 * x,
+        lambda x, noise: su.where(noise > 2, noise, 0.9 * x + su.normal()),
+    ],
+    ids=["past first", "noise first", "choice first"],
+)
+@pytest.mark.parametrize(("rows", "seed"), [(None, 1), (300, None)])
+def test_a_running_value_is_not_drawn_again_however_it_is_written(step, rows, seed):
+    calls, zero = [], 0.0 if rows is None else np.zeros(rows)
+    x = su.apply(lambda block: calls.append(1) or block, su.normal(zero, 1))
+    for count in range(150):
+        x = step(x, su.normal(zero, 1))
+        if count == 100:
+            calls.clear()
+        assert np.all((x > 30).pr(0.9, seed).rejected)
+    assert not calls
+    found = (x > 0).pr(0.5, seed)
+    if seed is not None:
+        first_draws = (x > 0).sample(np.max(found.samples), seed)
+        held = np.take_along_axis(
+            first_draws.cumsum(-1), np.array(found.samples)[..., None] - 1, -1
+        )
+        assert found.probability == pytest.approx(held[..., 0] / found.samples)
+
+
+def test_a_seeded_test_is_the_same_whatever_was_asked_before_it():
+    rng = np.random.default_rng(7)
+    x, rate = su.normal(), su.normal()
+    for step in range(150):
+        rate = su.normal() + 0.5 * rate
+        x = 0.1 * rate + 0.9 * x if step == 35 else 0.9 * x + su.normal()
+        condition = (x > 3, su.normal() + 4 < x, x < rate - 4)[rng.integers(3)]
+        found = condition.pr(0.7, seed := 1 + (step % 9 == 7))
+        if step % 9 == 8:
+            assert found.probability == pytest.approx(condition.sample(found.samples, seed).mean())
+
+
+def test_a_new_seed_draws_a_running_value_afresh():
+    x = su.normal()
+    for seed in range(80):
+        x = 0.9 * x + su.normal()
+        found = (x > 0).pr(0.5, seed)
+    assert found.probability == pytest.approx((x > 0).sample(found.samples, seed).mean())
+
+
 def test_the_advice_for_an_unknown_numpy_function_works():
     rows = su.normal(np.arange(4.0), 1)
     with pytest.raises(TypeError, match=r"apply_along_axis\(lambda v: np.linalg.solve"):
