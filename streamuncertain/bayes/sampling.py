@@ -26,8 +26,11 @@ from streamuncertain.bayes.elimination import (
 )
 from streamuncertain.bayes.structure import Evidence, Structure
 from streamuncertain.core import Key, Uncertain, apply, certain, uniform
-from streamuncertain.core.arrays import Floats
+from streamuncertain.core.arrays import Bools, Floats
 from streamuncertain.errors import InputError
+
+_Unknown = dict[tuple[int, ...], Bools]
+"""For each set of a table's axes: the draws in which just those are unknown."""
 
 
 class Variables(Mapping[str, Uncertain]):
@@ -56,17 +59,25 @@ class Variables(Mapping[str, Uncertain]):
 
 @dataclass(frozen=True)
 class _Conditional:
-    """Draws a state by inverting its cumulative distribution given the states of `parents`."""
+    """Draws a state by inverting its cumulative distribution given the states of `parents`.
+
+    Where a parent is unknown, so is the draw, unless it comes out the same whatever that parent is.
+    """
 
     place: int
     parents: Scope
     cumulative: Floats
 
     def __call__(self, noise: Floats, *states: Floats) -> Floats:
-        rows = _indices(states)
+        rows, unknown = _indices(states), _unknown_axes(states)
         drawn = noise * 0  # NaN where the noise is.
         for state in range(self.cumulative.shape[-1] - 1):
-            drawn = drawn + (noise >= self.cumulative[..., state][rows])
+            table = self.cumulative[..., state]
+            is_past = noise >= _look_up(table, rows, unknown, np.fmax)
+            drawn = drawn + is_past
+            if unknown:
+                may_be_past = noise >= _look_up(table, rows, unknown, np.fmin)
+                drawn = np.where(is_past == may_be_past, drawn, np.nan)
         return drawn
 
 
@@ -96,7 +107,7 @@ class Sampler:
                 self._conditionals.append(_Conditional(place, scope[:-1], _cumulative(table)))
 
     def variables(self, states: Sequence[Uncertain] = (), key: Key | None = None) -> Variables:
-        """`states` are the soft nodes'. Where one is NaN, or they cannot be, every node is NaN."""
+        """`states` are the soft nodes'. Where they cannot be so together, every node is NaN."""
         names = self._network.names
         indices = {place: certain(float(state)) for place, state in self._observed.items()}
         gate = apply(self._gate, *states, name="possible") if states else None
@@ -112,8 +123,7 @@ class Sampler:
         return Variables(self._network, indices)
 
     def _gate(self, *states: Floats) -> Floats:
-        gate: Floats = self._nan_if_impossible[_indices(states)] + 0 * reduce(np.add, states)
-        return gate
+        return _look_up(self._nan_if_impossible, _indices(states), _unknown_axes(states), np.fmin)
 
     def _keep_conditional(self, bucket: list[Factor], variable: int, scope: Scope) -> Floats:
         table, summed = split_logs(bucket, (*scope, variable), axis=-1)
@@ -129,5 +139,26 @@ def _cumulative(table: Floats) -> Floats:
 
 
 def _indices(states: Sequence[Floats]) -> tuple[np.ndarray, ...]:
-    """Drawn states as indices. NaN stands in as 0, for a result that will be NaN anyway."""
+    """Drawn states as indices. NaN stands in as 0."""
     return tuple(np.fmax(state, 0).astype(np.intp) for state in states)
+
+
+def _unknown_axes(states: Sequence[Floats]) -> _Unknown:
+    if not any(np.isnan(state).any() for state in states):
+        return {}
+    masks = np.array(sum(np.isnan(state) * (1 << axis) for axis, state in enumerate(states)))
+    return {
+        tuple(axis for axis in range(len(states)) if mask >> axis & 1): masks == mask
+        for mask in np.unique(masks[masks > 0]).tolist()
+    }
+
+
+def _look_up(
+    table: Floats, rows: tuple[np.ndarray, ...], unknown: _Unknown, extreme: np.ufunc
+) -> Floats:
+    """The table's entries, or else the least or greatest along the axes that are unknown."""
+    found: Floats = table[rows]
+    for axes, cells in unknown.items():
+        extremes = np.broadcast_to(extreme.reduce(table, axes, keepdims=True), table.shape)
+        found = np.where(cells, extremes[rows], found)
+    return found

@@ -43,7 +43,8 @@ class NodeSettings(Settings):
 class Network(Stage):
     """Weighs conditions on sensors together in a Bayesian network, and gives each node's state.
 
-    Where any of the evidence is missing, or the network holds it impossible, all nodes are unknown.
+    A node is unknown as far as it depends on evidence that is missing. Where the network holds the
+    evidence impossible, all nodes are unknown.
     """
 
     nodes: dict[Word, NodeSettings] | None = Field(None, description="The network, node by node.")

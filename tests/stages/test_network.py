@@ -15,6 +15,7 @@ from streamuncertain.pipeline.batch import Batch
 from streamuncertain.pipeline.stage import Scope
 from streamuncertain.pipeline.values import Label, Number
 from streamuncertain.stages.network import Network
+from tests.pipelines import plan_of, sensor_log, story
 from tests.records import records_at
 
 SMOKE = Path(__file__).parents[2] / "configs" / "smoke.yaml"
@@ -55,10 +56,44 @@ def test_nodes_stay_dependent_on_each_other_and_on_the_readings():
     assert np.array_equal(drawn["water"] == 0, drawn["level"] > 0)
 
 
-def test_missing_or_impossible_evidence_makes_every_node_unknown():
-    drawn = draws([np.nan, -50, -50, 50, 0], [-50, np.nan, 50, 50, 50])
+def test_impossible_evidence_makes_every_node_unknown():
+    drawn = draws([-50, 50, 0], [50, 50, 50])
     for node in ("leak", "water", "pumping", "wet_feet"):
-        assert np.isnan(drawn[node]).mean(axis=1) == pytest.approx([1, 1, 1, 0, 0.5], abs=0.025)
+        assert np.isnan(drawn[node]).mean(axis=1) == pytest.approx([1, 0, 0.5], abs=0.025)
+
+
+def test_a_node_is_unknown_as_far_as_missing_evidence_could_change_it():
+    drawn = draws([np.nan, 50, np.nan], [-50, np.nan, np.nan])
+    wet, dry = 0.5, 0.01 / 0.82  # The chance of a leak. The pump says no more, given the water.
+    for node in ("leak", "wet_feet"):
+        assert (drawn[node] == 0).mean(axis=1) == pytest.approx([dry, wet, dry], abs=0.02)
+        unknown = np.isnan(drawn[node]).mean(axis=1)
+        assert unknown == pytest.approx([wet - dry, 0, wet - dry], abs=0.02)
+    assert np.isnan(drawn["water"]).mean(axis=1).tolist() == [1, 0, 1]
+    assert np.isnan(drawn["pumping"]).mean(axis=1).tolist() == [0, 1, 1]
+
+
+def test_a_sensor_that_suffices_raises_the_alert_while_another_is_dead(tmp_path):
+    plan = plan_of(
+        tmp_path,
+        """
+        sources:
+          bilge: {driver: sensor, fields: {level: {noise: 1}, pump: {noise: 1, ignore: [-99]}}}
+        stages:
+          hull:
+            use: network
+            nodes:
+              leak: {table: 0.01}
+              water: {parents: [leak], table: {yes: 0.9, no: 0.00001}}
+              pumping: {parents: [leak], table: {yes: 0.9, no: 0.00001}}
+            evidence: {water: bilge.level > 10, pumping: bilge.pump > 10}
+        alerts: {leaking: {when: hull.leak == "yes"}}
+        """,
+    )
+    rows = [(second, 50 * (300 <= second < 400), -99 * (second >= 20)) for second in range(600)]
+    events = story(plan, sensor_log(tmp_path, "bilge", rows, "level,pump"))
+    assert [each for each in events if each[1] == "leaking"] == [(300, "leaking", "firing")]
+    assert events[0][1:] == ("leaking.unknown", "firing")  # The pump might have shown a leak.
 
 
 def test_draws_belong_to_the_record_and_not_to_the_batch():
