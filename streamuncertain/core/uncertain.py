@@ -138,6 +138,7 @@ class Uncertain(Node):
 
     def correlation(self, other: "Uncertain", seed: int | None = None) -> Any:
         """Pearson's correlation with another value. It takes 250,000 draws, or 4,000 a row."""
+        other = other.unwrapped() if hasattr(other, "unwrapped") else other  # A direction.
         return _module("correlation").correlation(self, other, stream_seeded(seed))
 
     def budget(self, seed: int | None = None, **inputs: "Uncertain") -> "Budget":

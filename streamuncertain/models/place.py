@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pyproj import Geod
 
 from streamuncertain.core import Uncertain, normal
+from streamuncertain.core.direction import Direction
 from streamuncertain.errors import InputError
 
 _WGS84 = Geod(ellps="WGS84")
@@ -37,8 +38,7 @@ class Place:
 
     def bearing(self, other: "Place") -> Uncertain:
         """In degrees clockwise from north, from 0 to 360."""
-        bearing_deg: Uncertain = np.degrees(np.arctan2(*self._way_to(other))) % 360
-        return bearing_deg
+        return Direction.of(np.degrees(np.arctan2(*self._way_to(other))))
 
     def _way_to(self, other: "Place") -> tuple[Any, Any]:
         """Metres east and north, on the plane about this estimate that keeps distances from it."""

@@ -38,3 +38,17 @@ def test_a_track_has_a_place_in_each_row():
     assert steps_m == pytest.approx([110.57, np.nan], abs=0.1, nan_ok=True)
     with pytest.raises(InputError, match="latitude first"):
         su.position(-122.35, 47.62, accuracy=4)
+
+
+def test_a_bearing_near_north_is_summarised_across_it():
+    """Each end has a sigma of 1 m on each axis, and they lie 110.6 m apart."""
+    here = su.position(0, 0, accuracy=2.4477)
+    bearings = here.bearing(su.position([0.001, -0.001], 0, accuracy=2.4477))
+    sigma_deg = np.degrees(2**0.5 / 110.57)
+    north = bearings[0]
+    assert (bearings.mean(seed=1) + 90) % 360 == pytest.approx([90, 270], abs=0.05)
+    assert bearings.std(seed=1) == pytest.approx(sigma_deg, rel=0.04)
+    assert np.ptp(north.interval(seed=1)) == pytest.approx(3.92 * sigma_deg, rel=0.01)
+    assert f"{north:.1f}".endswith("± 0.7")
+    assert here.east_m.correlation(north, seed=1) == pytest.approx(-(0.5**0.5), abs=0.01)
+    assert (north > 180).mean(seed=1) == pytest.approx(0.5, abs=0.01)
