@@ -58,6 +58,14 @@ def _draw(family: Family, *arguments: Any) -> Array:
     return family.draw(*arguments)
 
 
+def drawn_family(node: Node) -> Family | None:
+    """The family that a leaf is drawn from, even if its parameters are uncertain."""
+    if isinstance(node._function, functools.partial) and node._function.func is _draw:
+        family: Family = node._function.args[0]
+        return family
+    return node._label[0] if isinstance(node._label, tuple) else None
+
+
 def _checked_draws(name: str, rule: str, draws: Array) -> Array:
     draws = np.asarray(draws, float)
     if (wrong := ~_HOLDS[rule](draws) & ~np.isnan(draws)).any():

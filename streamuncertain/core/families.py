@@ -5,7 +5,7 @@ Parameters arrive as floats, as (rows, 1) arrays or, if they are uncertain, as b
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Family:
 
     `log_density(x, *parameters)` omits `log_constant(*parameters)`, and holds within the support.
     `extent(*parameters)` is (lowest, highest, centre, scale), with any further centres and scales.
+    `quantile(shares, *parameters)` turns uniform shares into draws, and may overwrite them.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Family:
     log_density: Callable[..., Any] | None = None
     extent: Callable[..., tuple[Any, ...]] | None = None
     log_constant: Callable[..., Any] | None = None
+    quantile: Callable[..., Any] | None = None
 
     def log_pdf(self, x: Any, *parameters: Any) -> Any:
         """The normalised log density, at any x."""
@@ -114,14 +116,14 @@ def _beta(span: Span, stream: int, records: Records | None, a: Any, b: Any) -> F
     return out
 
 
-def _inverting(quantile: Callable[..., Any]) -> Callable[..., Array]:
-    """Draw by passing uniform noise through a quantile function."""
+def _inverting(name: str, quantile: Callable[..., Any], *density: Callable[..., Any]) -> Family:
+    """A family that is drawn by passing uniform noise through its quantile function."""
 
     def draw(span: Span, stream: int, records: Records | None, *parameters: Any) -> Array:
         out: Array = quantile(draw_unit(span, stream, records), *parameters)
         return out
 
-    return draw
+    return replace(Family(name, draw, *density), quantile=quantile)
 
 
 def missing_where(missing: Any, draws: Array) -> Array:
@@ -178,10 +180,11 @@ NORMAL = Family(
     lambda x, mean, sigma: -0.5 * ((x - mean) / sigma) ** 2,
     lambda mean, sigma: (-math.inf, math.inf, mean, sigma),
     lambda mean, sigma: -np.log(sigma) - _LOG_ROOT_2PI,
+    lambda unit, mean, sigma: mean + sigma * special().ndtri(unit),
 )
-UNIFORM = Family(
+UNIFORM = _inverting(
     "uniform",
-    _inverting(lambda unit, low, high: _stretch(unit, low, high - low)),
+    lambda unit, low, high: _stretch(unit, low, high - low),
     lambda x, low, high: 0.0 * x,
     lambda low, high: (low, high, (low + high) / 2, (high - low) / 2),
     lambda low, high: -np.log(high - low),
@@ -192,17 +195,18 @@ STUDENT_T = Family(
     lambda x, df, centre, scale: -(df + 1) / 2 * np.log1p(((x - centre) / scale) ** 2 / df),
     lambda df, centre, scale: (-math.inf, math.inf, centre, scale),
     lambda df, centre, scale: -special().betaln(df / 2, 0.5) - np.log(scale * np.sqrt(df)),
+    lambda unit, df, centre, scale: centre + scale * special().stdtrit(df, unit),
 )
-RAYLEIGH = Family(
+RAYLEIGH = _inverting(
     "rayleigh",
-    _inverting(lambda unit, scale: scale * np.sqrt(-2 * np.log(unit))),
+    lambda unit, scale: scale * np.sqrt(-2 * np.log(unit)),
     lambda x, scale: np.log(x) - 0.5 * (x / scale) ** 2,
     lambda scale: (0.0, math.inf, scale, scale),
     lambda scale: -2 * np.log(scale),
 )
-EXPONENTIAL = Family(
+EXPONENTIAL = _inverting(
     "exponential",
-    _inverting(lambda unit, scale: -scale * np.log(unit)),
+    lambda unit, scale: -scale * np.log(unit),
     lambda x, scale: -x / scale,
     lambda scale: (0.0, math.inf, scale, scale),
     lambda scale: -np.log(scale),
@@ -213,6 +217,7 @@ GAMMA = Family(
     lambda x, shape, scale: _power_log(x, shape - 1) - x / scale,
     lambda shape, scale: (0.0, math.inf, shape * scale, np.sqrt(shape) * scale),
     lambda shape, scale: -special().gammaln(shape) - shape * np.log(scale),
+    lambda unit, shape, scale: scale * special().gammaincinv(shape, unit),
 )
 BETA = Family(
     "beta",
@@ -220,6 +225,7 @@ BETA = Family(
     lambda x, a, b: _power_log(x, a - 1) + _power_log(1 - x, b - 1),
     lambda a, b: (0.0, 1.0, a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)),
     lambda a, b: -special().betaln(a, b),
+    lambda unit, a, b: special().betaincinv(a, b, unit),
 )
 LOGNORMAL = Family(
     "lognormal",
@@ -227,16 +233,17 @@ LOGNORMAL = Family(
     lambda x, mean, sigma: -0.5 * ((np.log(x) - mean) / sigma + sigma) ** 2,
     lambda mean, sigma: (0.0, math.inf, np.exp(mean), np.exp(mean) * sigma),
     lambda mean, sigma: sigma**2 / 2 - mean - np.log(sigma) - _LOG_ROOT_2PI,
+    lambda unit, mean, sigma: np.exp(mean + sigma * special().ndtri(unit)),
 )
-TRIANGULAR = Family(
+TRIANGULAR = _inverting(
     "triangular",
-    _inverting(_triangular),
+    _triangular,
     _log_triangular,
     lambda low, mode, high: (low, high, mode, (high - low) / 4),
     lambda low, mode, high: np.log(2 / (high - low)),
 )
-BERNOULLI = Family("bernoulli", _inverting(lambda unit, p: missing_where(p != p, unit < p)))
-CATEGORICAL = Family("categorical", _inverting(_categorical))
-POISSON = Family("poisson", _inverting(_poisson))
-BINOMIAL = Family("binomial", _inverting(_binomial))
+BERNOULLI = _inverting("bernoulli", lambda unit, p: missing_where(p != p, unit < p))
+CATEGORICAL = _inverting("categorical", _categorical)
+POISSON = _inverting("poisson", _poisson)
+BINOMIAL = _inverting("binomial", _binomial)
 CERTAIN = Family("certain", _certain)

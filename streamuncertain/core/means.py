@@ -8,11 +8,12 @@ import numpy as np
 
 from streamuncertain.core import families, operations
 from streamuncertain.core.arrays import Bools, Floats, Ints
-from streamuncertain.core.density import family_of
+from streamuncertain.core.density import family_of, numbers
 from streamuncertain.core.evaluate import Program, Span
 from streamuncertain.core.graph import Node
 from streamuncertain.core.rare import NEGLIGIBLE, exact_probability, rare_events
 from streamuncertain.core.summaries import all_rows, explain_nan
+from streamuncertain.core.tails import tail_events
 from streamuncertain.core.uncertain import Uncertain
 from streamuncertain.errors import InputError
 
@@ -23,7 +24,9 @@ _SEARCH_DRAWS = 2**20  # For an event that may be impossible, when no tolerance 
 _RARE = 0.002
 _RARE_HITS = 30
 _SPREAD_MISMATCH = 0.1
-_JUMPS = {np.floor, np.ceil, np.rint, np.trunc, np.sign}
+_SKEWED_SHAPE = 0.01  # Below this, a gamma's or a beta's mean rests on few of its draws.
+_JUMPS = {np.floor, np.ceil, np.rint, np.trunc, np.sign, np.heaviside, np.fmod}
+_DIVISIONS = operations.floor_divide, operations.remainder
 
 _Tolerance = Callable[[Floats, Floats], Any]
 """The standard error that is wanted, given the mean and the standard deviation."""
@@ -95,6 +98,8 @@ class _Mean:
         self._is_condition = example.dtype == bool
         self._may_jump = not self._is_condition and not all(map(_is_transparent, program.nodes))
         self._events = rare_events(program, self._first, rows)
+        if self._may_jump:
+            self._events += tail_events(program, self._first, rows)
         if self._is_condition:
             exact = exact_probability(program.root) + self._means
             rarer = np.minimum(exact, 1 - exact)  # It is integrated to about 1% of this.
@@ -199,10 +204,14 @@ class _Mean:
 def _is_transparent(node: Node) -> bool:
     """Whether a node cannot hide a rare jump, other than one that `rare_events` finds."""
     if family := family_of(node):
+        if family in (families.GAMMA, families.BETA):
+            shapes = node._arguments[1 : 2 if family is families.GAMMA else 3]
+            return not any(np.any(numbers(shape) < _SKEWED_SHAPE) for shape in shapes)
         return (
             family in (families.BERNOULLI, families.CERTAIN, families.POISSON)
             or family.log_constant is not None
         )
     if isinstance(node._function, np.ufunc):
         return node._function not in _JUMPS
-    return getattr(node._function, "__module__", "") == operations.__name__
+    is_operation = getattr(node._function, "__module__", "") == operations.__name__
+    return is_operation and node._function not in _DIVISIONS

@@ -61,17 +61,23 @@ def rare_events(program: Program, span: Span, rows: Ints) -> list[RareEvent]:
     for first in range(min(len(probes), _MOST_PROBES)):
         group = probes[first::_MOST_PROBES]
         changed = substitute(program.root, {node: force for node, (force, _) in group})
-        change = Program(Node._of(_distance, (program.root, changed), program.root.rows))
         effect = np.zeros(len(rows))
         with suppress(InputError):  # The condition guards what cannot be computed without it.
-            for down, _, block in change.blocks(span, rows):
-                effect[down] += block.sum(axis=1) / span.count
+            effect = summed_change(program.root, changed, span, rows) / span.count
         if effect.any():
             node, (_, probability) = group[0]
             alone = len(group) == 1 and (node.rows is None or not program.tallest)
             chance = probability() if alone else np.nan
             events.append(RareEvent(effect, np.minimum(chance, 1 - chance) + 0 * effect))
     return events
+
+
+def summed_change(value: Node, changed: Node, span: Span, rows: Ints) -> Floats:
+    """For each row, the distance between two values, summed over the draws."""
+    change, total = Program(Node._of(_distance, (value, changed), value.rows)), np.zeros(len(rows))
+    for down, _, block in change.blocks(span, rows):
+        total[down] += block.sum(axis=1)
+    return total
 
 
 def _probes(program: Program, span: Span) -> Iterator[tuple[Node, _Probe]]:

@@ -52,7 +52,8 @@ def from_scipy(distribution: Any) -> Uncertain:
     sampler = Uncertain(lambda rng, n: distribution.rvs(size=n, random_state=rng))
     continuous = hasattr(distribution.dist, "logpdf")
     log_density = functools.partial(call, "logpdf") if continuous else None
-    family = Family(f"scipy {name}", draw, log_density, extent)
+    quantile = functools.partial(call, "ppf")
+    family = Family(f"scipy {name}", draw, log_density, extent, quantile=quantile)
     value: Uncertain = leaf(family, None, *map(as_argument, parameters))
     return value
 
@@ -75,6 +76,7 @@ def _from_random_variable(variable: Any) -> Uncertain:
         sampler._function,
         variable.logpdf if variable.logpdf(middle) < math.inf else None,  # Infinite if discrete.
         lambda: tuple(extent),
+        quantile=variable.icdf,
     )
     value: Uncertain = leaf(family, None)
     return value

@@ -196,6 +196,42 @@ def test_a_mean_looks_for_a_count_that_never_came():
         assert value.mean(seed=1, tolerance=2.5) == pytest.approx(110, abs=7.5)
 
 
+@pytest.mark.parametrize(
+    ("rare", "chance"),
+    [
+        (su.apply(lambda x: 1.0 * (x > 4.5), su.normal()), stats.norm.sf(4.5)),
+        (su.apply(lambda x: 1.0 * (x < -4.5), su.normal(np.zeros(2), 1)), stats.norm.sf(4.5)),
+        (su.apply(lambda k: 1 * (k > 11), su.poisson(2)), stats.poisson.sf(11, 2)),
+        (su.apply(lambda x: 1 * (x > 13), su.from_scipy(stats.expon())), math.exp(-13)),
+        (np.floor(su.exponential() / 13), math.exp(-13)),
+        (su.exponential(su.uniform(1, 1)) // 13, math.exp(-13)),
+    ],
+)
+def test_a_mean_finds_a_jump_that_a_function_hides_in_a_tail(rare, chance):
+    value = su.normal(100, 1) + rare * (100 / chance)
+    assert value.mean(seed=1) == pytest.approx(200, abs=60)  # Three standard errors of 25 hits.
+
+
+@pytest.mark.parametrize(
+    "rare",
+    [
+        su.apply(lambda x: 1.0 * (x > 6), su.normal()),
+        su.apply(lambda a, b: 1.0 * (a + b > 8), su.normal(), su.normal()),
+        su.gamma(1e-9),
+        su.beta(1e-9, 1),
+    ],
+)
+def test_a_mean_that_hangs_on_a_tail_too_far_to_draw_is_refused(rare):
+    with pytest.raises(InputError, match="would take"):
+        (su.normal(100, 1) + rare * 1e12).mean(seed=1)
+    assert (su.normal(100, 1) + rare).mean(seed=1) == pytest.approx(100, abs=0.02)
+
+
+def test_a_function_that_fails_far_out_in_a_tail_still_has_a_mean():
+    table = np.arange(14.0)
+    assert su.apply(table.take, su.poisson(2)).mean(seed=1) == pytest.approx(2, abs=0.02)
+
+
 def test_a_far_quantile_takes_more_draws_or_is_refused():
     # A standard normal's quantile at 1 in 20,000 is -3.891; the least of 2,000 draws is about -3.4.
     rows = su.normal(np.zeros(2), 1)
