@@ -127,8 +127,7 @@ class Sprt:
     def decide(self, condition: Node, seed: int | None) -> Decision:
         """`seed` is a noise stream. None stands for a new one, or that of a running value."""
         program: Program
-        # A stream's batches have rows and a seed. They do not run on, so a history would only cost.
-        if condition.rows is not None and (seed is not None or not 0 < condition.rows <= MOST_ROWS):
+        if condition.rows is not None and not 0 < condition.rows <= MOST_ROWS:
             program = Program(condition)
         else:
             try:

@@ -160,7 +160,7 @@ def test_a_seeded_test_of_a_running_value_is_the_same_with_or_without_its_histor
     ],
     ids=["past first", "noise first", "choice first"],
 )
-@pytest.mark.parametrize(("rows", "seed"), [(None, 1), (300, None)])
+@pytest.mark.parametrize(("rows", "seed"), [(None, 1), (300, None), (300, 1)])
 def test_a_running_value_is_not_drawn_again_however_it_is_written(step, rows, seed):
     calls, zero = [], 0.0 if rows is None else np.zeros(rows)
     x = su.apply(lambda block: calls.append(1) or block, su.normal(zero, 1))
