@@ -17,6 +17,7 @@ import numba
 import numpy as np
 
 from streamuncertain.core.compile_cache import awaits_code
+from streamuncertain.core.compile_passes import load_compiler, replacing
 from streamuncertain.core.compiled import Deferred
 
 MOST_PROCESSES = 3
@@ -49,13 +50,12 @@ def calls_of(rehearsal: Callable[[], object]) -> list[Call]:
         finally:
             stack.pop()
 
-    usual, uncompiled = vars(Deferred)["__call__"], property(lambda f: partial(interpret, f))
-    Deferred.__call__ = uncompiled  # type: ignore[method-assign, assignment]
-    try:
-        with np.errstate(all="ignore"), suppress(Exception):  # The real work will report it.
-            rehearsal()
-    finally:
-        Deferred.__call__ = usual  # type: ignore[method-assign]
+    with (
+        replacing(Deferred, "__call__", property(lambda f: partial(interpret, f))),
+        np.errstate(all="ignore"),
+        suppress(Exception),  # The real work will report it.
+    ):
+        rehearsal()
     return sorted(reached, key=lambda call: -sum(map(_size, reached[call])))
 
 
@@ -82,7 +82,7 @@ def _with_attributes(argument: Any) -> Any:
 
 def compile_together(calls: list[Call]) -> None:
     """Returns once all are in the cache. Call it before starting threads, since it may fork."""
-    numba.core.registry.cpu_target.target_context.refresh()  # Once, and not in each process.
+    load_compiler()  # Once, and not in each process.
     taken = multiprocessing.Value("i", 0)
     count = min(os.cpu_count() or 1, len(calls), MOST_PROCESSES) - 1
     others = [multiprocessing.Process(target=_assist, args=(calls, taken)) for _ in range(count)]

@@ -6,7 +6,9 @@ This uses numba's private names, which is why pyproject.toml bounds its version.
 """
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any
 
 from numba import types
@@ -26,9 +28,10 @@ _NEEDLESS_PASSES = {
     untyped_passes.LiteralPropagationSubPipelinePass,
     typed_passes.InlineOverloads,
     typed_passes.NopythonRewrites,
+    typed_passes.IRLegalization,
     typed_passes.DumpParforDiagnostics,
 }
-"""For closures, literals and array expressions, which a loop that makes no array does not have."""
+"""For closures, literals, array expressions and freeing, none of which a plain loop has."""
 
 
 def entry(function: Callable[..., Any], allocates: bool) -> Any:
@@ -43,25 +46,50 @@ def helper(function: Callable[..., Any], allocates: bool) -> Any:
     return _Helper(function, targetoptions=options, pipeline_class=_HelperCompiler)
 
 
-class _EntryCode(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Is optimised in one pass over the whole, and not function by function before that."""
+def load_compiler() -> None:
+    """numba would import half of scipy too, only to learn that it is installed."""
+    from numba.np import linalg
 
+    with replacing(linalg, "ensure_blas", lambda: None):
+        import numba.np.arraymath  # noqa: F401
+    registry.cpu_target.target_context.refresh()
+
+
+@contextmanager
+def replacing(owner: object, name: str, stand_in: object) -> Iterator[None]:
+    usual = vars(owner)[name]
+    setattr(owner, name, stand_in)
+    try:
+        yield
+    finally:
+        setattr(owner, name, usual)
+
+
+class _Code(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager(opt=2)  # 3 runs no faster.
-        passes.run(self._final_module, builder)
 
-
-class _HelperCode(_EntryCode):
+class _HelperCode(_Code):
     """Stays as it was written, until an entry links it in."""
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+
+class _EntryCode(_Code):
+    """Is optimised in one pass over the whole, and not function by function before that."""
+
+    def finalize(self) -> None:
+        needed = self._linking_libraries
+        for library in needed:  # It grows, by what each helper needs in turn.
+            if isinstance(library, _HelperCode):
+                needed += [each for each in library._linking_libraries if each not in needed]
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager(opt=1)  # 2 and 3 run no faster.
+        passes.run(self._final_module, builder)
 
 
 class _Compiler(compiler.Compiler):  # type: ignore[misc]
@@ -76,13 +104,40 @@ class _EntryCompiler(_Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _EntryCode(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        was_collecting = gc.isenabled()
-        gc.disable()  # The compiler makes a great many objects, and frees few.
-        try:
+        with _uncollected(), _remembering_types():
             return super().compile_extra(function)
-        finally:
-            if was_collecting:
-                gc.enable()
+
+    # CPython keeps frames in blocks of 16 kB, and maps and unmaps one whenever calls cross its
+    # edge: 160,000 times in a first run. A huge frame gets a block with room for all below it.
+    compile_extra.__code__ = compile_extra.__code__.replace(co_stacksize=1 << 16)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """The compiler makes a great many objects, and frees few."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _remembering_types() -> AbstractContextManager[None]:
+    """numba would try every version of `+` that it has, for each sum in each pass over the code.
+
+    It compiles one thing at a time, so no other program's code is typed meanwhile.
+    """
+    usual = types.BaseFunction.get_call_type
+    remembered = cache(lambda function, context, given: usual(function, context, given, {}))
+
+    def get_call_type(function: Any, context: Any, given: Any, keywords: Any) -> Any:
+        if keywords:
+            return usual(function, context, given, keywords)
+        return remembered(function, context, tuple(given))
+
+    return replacing(types.BaseFunction, "get_call_type", get_call_type)
 
 
 class _HelperCompiler(_Compiler):

@@ -30,8 +30,9 @@ def elementwise(function: Callable[[float, float], float]) -> Any:
     import numba
 
     from streamuncertain.core.compile_cache import open_cache
+    from streamuncertain.core.compile_passes import load_compiler
 
-    numba.core.registry.cpu_target.target_context.refresh()  # Its loop is compiled at each start.
+    load_compiler()  # Its loop is compiled at each start.
     vectorized = numba.vectorize(function)
     vectorized._dispatcher.cache = open_cache(function)
     vectorized.add("f8(f8, f8)")
