@@ -154,6 +154,10 @@ class Delivery:
             Saved(**each) for each in json.loads(to_json(list(map(vars, self._state.values()))))
         ]
 
+    def saved_devices(self, source: str) -> list[str]:
+        found = (each for each in self._state.values() if each.part == "device")
+        return [each.device for each in found if each.name == source and each.device]
+
     def open_alerts(self) -> list[OpenAlert]:
         return sorted(self._router.firing.values(), key=lambda alert: alert.since_s)
 

@@ -68,10 +68,9 @@ class Latest:
             if old.streams[name].kinds.get(variable, kind) != kind
         }
         self._rows = {key: row for key, row in self._rows.items() if key[0] in kept}
-        known = [each for each in self._delivery.saved() if each.part == "device" and each.device]
         for name in plan.sources:
             names = [*plan.expected(name), *self._devices.get(name, ())]
-            names += (each.device for each in known if each.name == name)
+            names += self._delivery.saved_devices(name)
             self._devices[name] = dict.fromkeys(list(dict.fromkeys(names))[: self._most])
         self._has_event.set()
         self._has_news.set()

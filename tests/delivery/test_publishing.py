@@ -85,6 +85,15 @@ async def test_estimates_probabilities_and_states_and_the_will(broker):
         assert held[topic]["state_topic"] in held
 
 
+async def test_each_device_is_stale_while_one_event_stands_for_them_all(broker):
+    port = free_port()
+    async with retained(broker) as held, su.watch(cellar(port, broker, stale_after="3 s")):
+        for device in "abc":
+            await report(port, device, t=10)
+        topics = [f"cellar/alerts/s.stale/{device}" for device in "abc"]
+        await eventually(lambda: all(held.get(each) == {"state": "firing"} for each in topics))
+
+
 async def test_a_silent_device_has_no_value_and_its_alert_is_not_quiet(broker):
     port = free_port()
     async with retained(broker) as held, su.watch(cellar(port, broker, stale_after="1 s")) as run:
