@@ -35,7 +35,13 @@ def as_readings(
         time_s[kept],
         arrival_s[kept],
         {name: column[kept] for name, column in columns.items()},
-        None if devices is None else list(map(composed, compress(devices, kept.tolist()))),
+        None if devices is None else _names(list(compress(devices, kept.tolist()))),
         partial=void[kept] if void.any() else None,
         retained=None if retained is None else retained[kept],
     )
+
+
+def _names(devices: list[str]) -> list[str]:
+    """One object for each name, so that it is hashed and stored once."""
+    names = {name: composed(name) for name in set(devices)}
+    return list(map(names.__getitem__, devices))
