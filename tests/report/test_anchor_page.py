@@ -171,3 +171,25 @@ def test_two_anchorages_a_drag_a_snooze_and_a_restart(tmp_path, browse):
     assert alarms == [("dragging", "firing"), ("dragging", "resolved")]
     replayed = cli("replay", config, tmp_path / "nights", "--format", "json").stdout
     assert list(map(json.loads, replayed.splitlines())) == sent
+
+
+def test_a_silenced_drag_does_not_hide_a_dead_gps(tmp_path, browse):
+    port = free_port()
+    with Device(tmp_path / "gps") as device, ExitStack() as sailing:
+        text = CONFIG.replace("PORT", device.name).replace("5 min", "10 s")
+        config, boat = write(tmp_path, "boat.yaml", text), Boat(device)
+        sailing.enter_context(running(tmp_path, port))
+        boat.start()
+        sailing.callback(boat.stop)
+
+        def look(page):
+            verdict = page.locator("#anchor .verdict")
+            wait_until(lambda: cli("mark", config, "anchorage").exit_code == 0)
+            boat.go(-90, 0.2)
+            expect(verdict).to_contain_text("Dragging")
+            assert cli("ack", config).exit_code == 0
+            boat.stop()
+            expect(verdict).to_contain_text("silenced. The GPS is silent.", timeout=30_000)
+            expect(verdict).to_contain_text("Not watching", timeout=30_000)
+
+        browse(f"http://127.0.0.1:{port}/", look, **PHONE)

@@ -64,12 +64,14 @@ const anchorPanel = {
   /** Its tone, title and text. All is well only if nothing else can be said. */
   verdict(watch, { live: state, open }) {
     const isOwn = ({ alert }) => watch.rules.includes(alert);
-    const [alarm] = [...open.filter(isOwn), ...open.filter(({ severity }) => severity !== "info")];
+    const alarms = [...open.filter(isOwn), ...open.filter(({ severity }) => severity !== "info")];
+    const alarm = alarms.find(({ acknowledged }) => !acknowledged) ?? alarms[0]; // What is ringing.
     const problem = capitalised(state.problems.join("; "));
     if (live.isLost) return ["critical", "No contact", "This page cannot tell how the boat lies."];
     if (alarm) {
       const since = `Since ${clockText(alarm.time, 16)}${alarm.acknowledged ? ", silenced" : ""}.`;
-      if (isOwn(alarm)) return ["critical alarm", capitalised(alarm.alert), since];
+      const unseen = state.sources[watch.input]?.trouble ? " The GPS is silent." : "";
+      if (isOwn(alarm)) return ["critical alarm", capitalised(alarm.alert), since + unseen];
       const isBlind = alarm.alert.endsWith(".unknown") || alarm.alert === `${watch.input}.stale`;
       return ["critical", isBlind ? "Not watching" : alarm.alert, `${capitalised(withoutName(alarm))}. ${since}`];
     }
