@@ -18,7 +18,7 @@ stages:
   anchorage:
     use: anchor
     input: gps
-    cable: 40 m                 # what you usually let out; add no margin
+    cable: 40 m                 # what you usually let out; add no margin, but never understate it
     bow_to_gps: 8 m             # how far aft of the bow the antenna is
 
 alerts:

@@ -34,7 +34,7 @@ alerts:
     severity: info
   out_late:
     when: outside(phones.position, home)
-    devices: [ben]
+    devices: [ben]              # the same name as under the source
     during: [Sun-Thu 22:00-06:00, Fri-Sat 23:30-06:00]
     for: 5 min
     message: "{device} is out late, {distance(phones.position, home):km} from home"

@@ -21,3 +21,4 @@ alerts:
     for: 10 s
     keep_firing_for: 10 s
     message: "{device} is doing {van.speed:km/h} on {van.road}, limit {van.speed_limit:km/h}"
+    resolved_message: "{device} is no longer speeding, and is doing {van.speed:km/h}"

@@ -32,16 +32,21 @@ alerts:
     probability: 0.7            # a forecast is seldom surer than this in good time
     clear_probability: 0.3
     for: 10 min
+    keep_firing_for: 15 min     # opening the door to look does not end the warning
     unknown_after: 1 h          # stay quiet this long about a forecast that is too close to call
     message: "The freezer is warming: it is at {freezer.temperature}, and may thaw within an hour"
+    resolved_message: "This warning has ended, at {freezer.temperature} with the door {door.state}"
   thawing:
     when: freezer.temperature > -12 degC
     for: 15 min
     severity: critical
     repeat: 1 h
+    message: "The freezer is thawing: it is at {freezer.temperature}"
+    resolved_message: "The freezer is cold again: it is at {freezer.temperature}"
   low_battery:
     when: door.battery < 15 %
     severity: info
+    message: "The battery of the freezer's door sensor is at {door.battery}"
 
 sinks:
   console: {use: console}

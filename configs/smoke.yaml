@@ -43,13 +43,16 @@ alerts:
     when: room.fire == "yes"
     probability: 0.9
     severity: critical
+    message: "There is probably a fire in the kitchen ({probability} likely)"
   unexplained_smoke:             # A faulty sensor, or something smouldering: go and look.
     when: room.smoke == "yes" and room.cooking == "no" and room.heat != "hot"
     probability: 0.7
     for: 30 s
+    message: "There is smoke in the kitchen, and no sign of cooking"
   unexplained_heat:
     when: room.heat == "hot" and room.smoke == "no"
     for: 30 s
+    message: "The kitchen is at {kitchen.temperature}, with no smoke"
   lasting_smoke:                 # Whatever explains it, and even if the thermometer is dead.
     when: kitchen.smoke > 300 ppm
     for: 4 min

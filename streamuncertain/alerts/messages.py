@@ -128,8 +128,9 @@ class Wording:
         """What was measured, and how probable that makes the condition."""
         if measured and "±" not in measured and not 0.01 <= probability <= 0.99:
             return measured  # An exact value, such as a door's state, speaks for itself.
-        claim = self._condition.claim
-        return f"{measured}, {percentage(probability)} likely" + f" to be {claim}" * bool(claim)
+        claim, text = self._condition.claim, f"{measured}, {percentage(probability)} likely"
+        is_news = claim and not measured.endswith(f" is {claim}")
+        return f"{text} to be {claim}" if is_news else text
 
     def fill(
         self,

@@ -171,6 +171,25 @@ def test_messages_say_what_was_measured_in_the_rules_units(tmp_path):
     assert worded.message == "{worded} on probe: 283 K"
 
 
+def test_a_message_names_an_uncertain_state_once(tmp_path):
+    plan = plan_of(
+        tmp_path,
+        """
+        sources:
+          probe: {driver: sensor, fields: {t: {unit: degC}}}
+        stages:
+          room:
+            use: network
+            nodes: {hot: {table: 0.5}, fire: {parents: [hot], table: {yes: 0.9, no: 0}}}
+            evidence: {hot: probe.t > 60 degC}
+        alerts:
+          fire: {when: room.fire == "yes", probability: 0.6}
+        """,
+    )
+    [fire] = replay_events(plan, [sensor_log(tmp_path, "probe", [(0, 70)])])
+    assert fire.message == f"fire: room fire is yes, {fire.probability:.0%} likely"
+
+
 def test_records_that_lack_the_field_do_not_keep_an_alert_firing_for_ever(tmp_path):
     rows = [(t, "" if t % 2 else -9 if t < 10 else -20, 1) for t in range(100)]
     log = sensor_log(tmp_path, "probe", rows, "t,other")
