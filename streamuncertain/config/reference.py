@@ -54,7 +54,10 @@ def reference(other_files: Mapping[str, type[BaseModel]]) -> str:
                 parts.append(f"Shared settings: {', '.join(links)}.")
     parts.append("## Shared settings")
     for base in shared:
-        parts += [f"### {_title(base)}", *_table(base, shared)]
+        users = (
+            title for each in sections.values() for title, m in each.items() if issubclass(m, base)
+        )
+        parts += [f"### {_title(base)}", f"For {', '.join(users)}.", *_table(base, shared)]
     return "\n\n".join(parts)
 
 

@@ -17,6 +17,7 @@ from streamuncertain.engine.commands import Arm, Disarm, Mark, Reply
 from streamuncertain.engine.messages import Frame, Judgement, Start
 from streamuncertain.engine.rules import Rules
 from streamuncertain.errors import InputError, did_you_mean
+from streamuncertain.pipeline.cadence import UNLEARNT_STALE_S
 from streamuncertain.pipeline.devices import Devices
 from streamuncertain.pipeline.join import Join
 
@@ -41,6 +42,13 @@ class Judge:
             for name in plan.sources
         }
         self._fresh_until_s = dict.fromkeys(plan.sources, -np.inf)
+        self._overdue_s = {
+            name: (start.clock_s + UNLEARNT_STALE_S, each.table["stale_at_s"][0])
+            for name, each in devices.items()
+            if not each.table["is_stale"][0]
+        }
+        """While a source that has yet to speak is neither newly awaited nor stale. Nothing else
+        would tell that a rule needs it."""
         still_full = (
             name for name in plan.sources if devices[name].is_full and not start.is_restart
         )
@@ -129,7 +137,11 @@ class Judge:
             [inputs[name].records.fresh_until_s for name in join.stream.sources]
         )
         records = replace(records, fresh_until_s=np.fmin.reduce(fresh_until_s))
-        return Rows(records, inputs, np.isnan(fresh_until_s).any(axis=0))
+        is_unheard = np.isnan(fresh_until_s)
+        for name, own in zip(join.stream.sources, is_unheard, strict=True):
+            from_s, until_s = self._overdue_s.get(name, (0.0, -np.inf))
+            own &= (records.clock_s <= from_s) | (records.clock_s > until_s)
+        return Rows(records, inputs, is_unheard.any(axis=0))
 
     def _device_events(self, frame: Frame) -> Iterator[Event]:
         now_s = frame.arrivals.wall_s

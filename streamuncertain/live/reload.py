@@ -1,7 +1,10 @@
 """Checks a changed config beside the running one, and finds the place at which to change over."""
 
 import logging
-from collections.abc import Awaitable, Callable
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import trio
 
@@ -36,7 +39,7 @@ class Reloader:
     async def serve(self, change_over: Callable[[Plan, Reload], Awaitable[Reply]]) -> None:
         async for config, asker in self._requests:
             try:
-                self.changes, command = await trio.to_thread.run_sync(
+                self.changes, command, warnings = await trio.to_thread.run_sync(
                     self._checked, config, abandon_on_cancel=True
                 )
             except InputError as error:
@@ -46,14 +49,33 @@ class Reloader:
                 reply = Reply(f"the config could not be loaded ({type(error).__name__}).", ok=False)
             else:
                 reply = await change_over(self.changes.new, command)
+                reply = replace(reply, text="\n".join([reply.text, *warnings]))
             asker.send_nowait(reply)
 
-    def _checked(self, config: Config | None) -> tuple[Changes, Reload]:
+    def _checked(self, config: Config | None) -> tuple[Changes, Reload, list[str]]:
         running = self.changes.new
-        changes = Changes(running, self.load(running.path if config is None else config))
+        with _collecting_warnings() as warnings:
+            changes = Changes(running, self.load(running.path if config is None else config))
         prepare_sinks(changes.new.sinks)
         probe(changes.new)
-        return changes, Reload(recheck=tuple(changes.to_recheck()))
+        return changes, Reload(recheck=tuple(changes.to_recheck())), warnings
+
+
+@contextmanager
+def _collecting_warnings() -> Iterator[list[str]]:
+    """Whoever asked for a reload may be at another terminal, and not see the run's own."""
+    warnings, thread = list[str](), threading.get_ident()
+
+    def collect(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.WARNING:
+            warnings.append(record.getMessage())
+        return True
+
+    log.addFilter(collect)
+    try:
+        yield warnings
+    finally:
+        log.removeFilter(collect)
 
 
 class UntilReload:

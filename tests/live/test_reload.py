@@ -176,6 +176,15 @@ async def test_python_reloads_a_dict_and_a_bad_one_leaves_the_old(tmp_path):
         assert not is_listening(ports[0])
 
 
+async def test_the_reply_has_the_new_configs_warnings():
+    phones = {"driver": "http", "listen": free_port(), "devices": ["ben"]}
+    fast = {"when": "s.speed > 9 m/s", "devices": ["ben"]}
+    config = {"sources": {"s": phones}, "alerts": {"fast": fast}}
+    async with su.watch(config) as run:
+        phones["devices"] = ["benjamin"]
+        assert "no source lists ben." in await run.reload(config)
+
+
 @on_linux
 def test_the_command_says_what_changed_or_why_not(tmp_path):
     text = f"sources: {{phones: {{driver: http, listen: {free_port()}}}}}\n"

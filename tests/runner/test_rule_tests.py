@@ -97,6 +97,23 @@ def test_readings_and_events_count_from_the_same_zero(tmp_path):
     )
 
 
+def test_a_reading_may_be_text_and_a_wrong_word_is_named(tmp_path):
+    text = f"""
+        config: {CONFIGS / "home.yaml"}
+        tests:
+          - name: the door
+            readings:
+              door: [{{time: 0 min, state: open}}, {{time: 5 min, state: Closed}}]
+            expect:
+              - {{time: 2 min, alert: left_open}}
+              - {{time: 5 min, alert: left_open, state: resolved}}
+    """
+    assert (result := check(tmp_path, text)).exit_code == 0, result.output
+    assert (
+        "state is never opne" in check(tmp_path, text.replace("state: open", "state: opne")).stderr
+    )
+
+
 def test_a_blank_expect_is_filled_in(tmp_path):
     text = TESTS.partition("      - {time: 62")[0].replace("tests:", "Tests:")
     assert check(tmp_path, text, "--update").exit_code == 0

@@ -11,7 +11,7 @@ from streamuncertain.config.plan import Plan
 from streamuncertain.errors import InputError, did_you_mean
 from streamuncertain.pipeline.driver import Readings
 from streamuncertain.pipeline.rows import concatenate, select
-from streamuncertain.pipeline.values import Kinds, Number
+from streamuncertain.pipeline.values import Kinds, Label, Number
 from streamuncertain.runner.ruletests.spec import Reading
 from streamuncertain.settings import SettingError
 
@@ -55,14 +55,25 @@ def _columns(kinds: Kinds, written: dict[str, Any]) -> dict[str, float]:
         known |= _FIX
         if not {"lat", "lon"} <= written.keys():
             raise InputError("needs lat and lon.", "For example: lat: 50.154, lon: -5.018")
-    columns = {}
+    labels = {name: kind.labels or () for name, kind in kinds.items() if isinstance(kind, Label)}
+    columns, names = dict[str, float](), [*known, *labels]
     for name, text in written.items():
-        if name not in known:
-            raise InputError(f"the source has no variable {name}.", did_you_mean(name, known))
-        column, dimension = known[name]
-        columns[column] = units.parse_quantity(text, dimension).level
+        if name in labels:
+            columns[name] = _place_among(labels[name], name, str(text))
+        elif name in known:
+            column, dimension = known[name]
+            columns[column] = units.parse_quantity(text, dimension).level
+        else:
+            raise InputError(f"the source has no variable {name}.", did_you_mean(name, names))
     if "position" in kinds and not (abs(columns["lat"]) <= 90 and abs(columns["lon"]) <= 180):
         raise InputError("is not a place on Earth.", "Give lat and lon in decimal degrees.")
     if not columns:
-        raise InputError("gives no value.", f"Give one of: {', '.join(known)}.")
+        raise InputError("gives no value.", f"Give one of: {', '.join(names)}.")
     return columns
+
+
+def _place_among(labels: Sequence[str], name: str, text: str) -> int:
+    places = {label.lower(): place for place, label in enumerate(labels)}
+    if text.lower() not in places:
+        raise InputError(f"{name} is never {text}.", did_you_mean(text, labels))
+    return places[text.lower()]

@@ -19,7 +19,7 @@ _EXCEPTIONS = 0.01  # How likely any faster speed remains, beside a usual one.
 class _SpeedPrior(Prior):
     """Any speed up to the usual top one is as likely as any other; beyond it, belief fades."""
 
-    up_to: Speed
+    up_to: Speed = Field(description="The fastest usual speed. Each prior has its own default.")
 
     def variables(self, given: Kinds) -> Kinds:
         speed = given.get("speed")

@@ -1,0 +1,21 @@
+"""A rule on two sources, one of which has never spoken."""
+
+import pytest
+
+import streamuncertain as su
+from tests.pipelines import write
+
+
+@pytest.mark.parametrize(("degrees", "told"), [(-25, []), (0, ["thaw.unknown"])])
+def test_a_source_that_never_spoke_is_missed_once_the_answer_depends_on_it(tmp_path, degrees, told):
+    config = """
+        sources:
+          probe: {driver: sensor, fields: {t: {unit: degC}}}
+          door: {driver: sensor, stale_after: 25 h, fields: {state: {values: [open, closed]}}}
+        alerts: {thaw: {when: probe.t > -12 degC and door.state == "closed"}}
+    """
+    rows = "".join(f"{1.78e9 + 60 * minute:.0f},{degrees}\n" for minute in range(120))
+    log = write(tmp_path, "probe.csv", "time,t\n" + rows)
+    events = su.replay(write(tmp_path, "config.yaml", config), log).events
+    assert [event.alert for event in events] == told
+    assert all(event.time_s - 1.78e9 == 33 * 60 for event in events)
