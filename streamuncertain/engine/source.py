@@ -67,6 +67,7 @@ class RunningSource:
             UNLEARNT_STALE_S if driver.takes_messages else devices.FIRST_RECORD_S,
             has_pings=self._keeps_fix,
             is_wired=not driver.takes_messages,
+            may_freeze=not driver.guesses_times,
         )
         columns = ["lat"] * self._has_fix + [v for v in self._fields if v != "position"]
         self.devices = Devices(name, expectations, many.most_devices if many else np.inf, columns)
@@ -218,6 +219,8 @@ class RunningSource:
         return select(readings, order), device[order], roles[order], refused
 
     def _estimate(self, entry: Entry, readings: Readings) -> Batch | None:
+        if self._keeps_fix and (entry.roles == PING).any():
+            self._admit_moves(entry, readings)
         said = _said(entry, readings, self.devices.field_times.places)
         records = self._first_steps(entry.records) if self._first_steps else entry.records
         is_ping, never = entry.roles >= PING, np.zeros(len(entry.rows), np.bool_)
@@ -241,6 +244,17 @@ class RunningSource:
             measurements[variable] = parameter.measure(entry.records)
             details[variable] = parameter.kind.as_reported(measurements[variable].reading)
         return Batch(entry.records, details | dict(values), said, measurements=measurements)
+
+    def _admit_moves(self, entry: Entry, readings: Readings) -> None:
+        """A fix at another place is new, though a coarse or stopped clock gives it the old time."""
+        device, is_old, is_ping = entry.records.device, entry.is_old[:, 0], entry.roles == PING
+        blank = np.full(len(readings), np.nan)
+        places = np.array([readings.columns.get(n, blank)[entry.rows] for n in ("lat", "lon")]).T
+        pinging = set(device[is_ping].tolist())
+        last = {each: self._latest_fix.of(each).ravel()[:2].tolist() for each in pinging}
+        for row in np.flatnonzero((is_ping | ~is_old) & ~np.isnan(places[:, 0])).tolist():
+            if (number := device.item(row)) in last and last[number] != places[row].tolist():
+                last[number], is_old[row] = places[row].tolist(), False
 
     def _measure_fix(
         self, records: Records, columns: dict[str, Floats], status: Ints

@@ -87,6 +87,8 @@ class Expectations(NamedTuple):
     has_pings: bool = False
     is_wired: bool = True
     """It streams at a steady pace, and stores nothing. Otherwise it sends when it chooses."""
+    may_freeze: bool = True
+    """A time that stays the same shows that the device has stopped measuring."""
 
 
 class Entry(NamedTuple):
@@ -359,6 +361,7 @@ def follow_records(
     first_record_s: float,
     has_pings: bool,
     is_wired: bool,
+    may_freeze: bool,
     field_times_s: Floats,
     fields: Bools,
     roles: Ints,
@@ -402,7 +405,7 @@ def follow_records(
             if is_ping:
                 role = PING
             elif age != PRESENT and not has_news:
-                role = _role_of_old(device, role, age, clock_s, has_pings, is_wired)
+                role = _role_of_old(device, role, age, clock_s, has_pings, is_wired, may_freeze)
         roles[row] = role
         if role == VOID or role >= OLDER:
             continue
@@ -439,7 +442,13 @@ def follow_records(
 
 @compiled
 def _role_of_old(
-    device: Any, role: int, age: int, clock_s: float, has_pings: bool, is_wired: bool
+    device: Any,
+    role: int,
+    age: int,
+    clock_s: float,
+    has_pings: bool,
+    is_wired: bool,
+    may_freeze: bool,
 ) -> int:
     """For a record that is the newest of none of its fields."""
     if role == RETAINED:
@@ -450,7 +459,7 @@ def _role_of_old(
         if device.is_doubted and not device.is_stale:  # Its last records were sent again.
             device.stale_at_s = max(device.heard_s + device.stale_after_s, device.stale_at_s)
             device.is_doubted = False
-        return FROZEN if is_frozen(device, clock_s, is_wired) else role
+        return FROZEN if may_freeze and is_frozen(device, clock_s, is_wired) else role
     settled_s = clock_s + settling_s(device)
     if age == DOUBTFUL and settled_s < device.stale_at_s:
         device.stale_at_s, device.is_doubted = settled_s, True

@@ -201,6 +201,11 @@ class Driver(Plugin):
         """The time between records, as far as the settings tell it."""
         return 1.0
 
+    @property
+    def guesses_times(self) -> bool:
+        """Whether what it takes for a record's time may be another, such as that of power-on."""
+        return False
+
     def prepare(self) -> None:
         """Before a live run: raise `InputError` for what no retry could mend. Opens nothing."""
 

@@ -360,3 +360,33 @@ def test_a_clock_that_stops_goes_stale_however_coarse_it_is(tick_s, stale_at):
     for time_s in range(0, 5000, 10):
         watch.say(time_s, t=NOON_S + min(time_s, 3000) // tick_s * tick_s, temperature=-19)
     assert watch.story() == [(stale_at, "s.stale", "firing")]
+
+
+@pytest.mark.parametrize("take_up", [Watch.wait, Watch.start])
+@pytest.mark.parametrize("tick_s", [3600, 10**6], ids=["hourly", "of power-on"])
+def test_a_time_that_was_only_guessed_at_loses_no_reading_by_standing_still(tick_s, take_up):
+    watch = freezer()
+    for time_s in range(0, 9060, 60):
+        if time_s == 6000:
+            take_up(watch, 5990)
+        stated_s = NOON_S + time_s // tick_s * tick_s
+        watch.say(time_s, timestamp=stated_s, temperature=-5 if time_s == 9000 else -19)
+    assert watch.story() == [(9000, "thaw", "firing")]
+
+
+def test_a_wrong_time_can_be_turned_off():
+    watch = freezer({"time_key": False})
+    watch.say(10, timestamp=NOON_S + 7210, temperature=-5)
+    assert watch.story() == [(10, "thaw", "firing")]
+
+
+@pytest.mark.parametrize("take_up", [Watch.wait, Watch.start, Watch.reload])
+def test_a_fix_at_another_place_counts_though_its_time_is_the_same(take_up):
+    watch = phone()
+    for time_s in range(0, 3000, 300):
+        if time_s == 1200:
+            take_up(watch, 1100)
+        watch.say(time_s, tst=NOON_S, batt=80, **AT_HOME | {"lon": 5.03 if time_s > 1400 else 5})
+    assert watch.story() == [(1500, "left", "firing")]
+    statuses = (each.frame.batches["s"] for each in watch.judgements if each.frame.batches)
+    assert sum(np.isfinite(each.columns.get("lat", np.nan)).sum() for each in statuses) == 2

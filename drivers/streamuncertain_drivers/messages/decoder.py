@@ -79,7 +79,7 @@ class MessageDecoder(Decoder):
             return
         layout, own = self._layout, cells if isinstance(message, dict) else {}
         for time_s, named in senml.instants(message, arrival_s, layout.device_key == "bn"):
-            self._add(own | named, arrival_s, sender, 0 if layout.time_key else time_s)
+            self._add(own | named, arrival_s, sender, time_s if layout.time_key is None else 0)
 
     def _add(self, cells: dict[str, str], arrival_s: float, sender: str, time_s: float = 0) -> None:
         try:
@@ -87,7 +87,7 @@ class MessageDecoder(Decoder):
             if not (values or fix):
                 raise Unusable("no position" if self._layout.has_position else "no reading")
             time_s = time_s or self._time_in(cells, arrival_s)
-            if not time_s < UNIX_TIMES_S[1]:
+            if not 0 <= time_s < UNIX_TIMES_S[1]:
                 raise Unusable("no time")
             self._rows.append((time_s, arrival_s, self.device_of(cells, sender), values, fix))
         except Unusable as reason:
@@ -147,7 +147,7 @@ class MessageDecoder(Decoder):
     def _time_in(self, cells: dict[str, str], arrival_s: float) -> float:
         layout, usual = self._layout, ("tst",) if "_type" in cells else _TIME_KEYS
         key = layout.time_key or next((key for key in usual if key in cells), None)
-        if not key:
+        if not key or layout.time_key is False:
             return arrival_s
         text = cells.get(key.lower(), "")
         if layout.time_format and (moment := parse_format(text, layout.time_format)):

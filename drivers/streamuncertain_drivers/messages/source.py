@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -74,10 +74,10 @@ class MessageSource(PositionSource, TrackOptions, ManyDevices):
     device_key: str | None = Field(
         None, description="The key that names the device, if the topic or the URL does not."
     )
-    time_key: str | None = Field(
+    time_key: str | Literal[False] | None = Field(
         None,
         description="The key of a reading's own time: Unix time, ISO 8601 or `time_format`. "
-        "By default `timestamp`, `time` or `tst`, or else the arrival.",
+        "By default `timestamp`, `time` or `tst`, or else the arrival. `false` takes the arrival.",
     )
 
     @model_validator(mode="after")

@@ -57,6 +57,10 @@ class Mqtt(MessageSource, Broker):
     def many_devices(self) -> bool:
         return bool(self.device_key or {"+", "#"} & set(self.topic))
 
+    @property
+    def guesses_times(self) -> bool:
+        return self.time_key is None
+
     def prepare(self) -> None:
         self._client()
 
