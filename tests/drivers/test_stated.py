@@ -396,7 +396,7 @@ def as_gpx(points):
         ("valid", [True, False], [math.nan]),
         ("valid", ["t", "f"], [math.nan]),
         ("gps_qual", [1, 0, 6], [math.nan]),
-        ("quality", [1, 0, 6.0, "No fix"], [math.nan]),
+        ("quality", [1, 0, "No fix"], [math.nan]),
         ("Status", ["A", "V", "void", "no fix", "Invalid", -1], [math.nan]),
         ("status", [0, 1, 6, "moored"], [math.nan] * 4),  # As AIS gives a ship's.
         ("gps_status", [1, 0], [math.nan]),
@@ -407,6 +407,13 @@ def test_accuracy_and_validity_have_the_same_names_in_every_format(
 ):
     log = read(broker(), write([{"lat": 1, "lon": 2, key: value} for value in values]))
     np.testing.assert_equal(getattr(log, "accuracy_m", [math.nan] * len(log.lat)), accuracies_m)
+
+
+@pytest.mark.parametrize("write", [as_table, lambda points: saved(*points)])
+@pytest.mark.parametrize(("beside", "used"), [({}, 5), ({"numSV": 9, "HDOP": 1}, 2)])
+def test_a_bare_quality_is_nmeas_code_only_beside_the_rest_of_gga(read, write, beside, used):
+    points = [{"lat": 1, "lon": 2, "quality": each} | beside for each in (5, 6.0, 7, 8, 9)]
+    assert len(read(broker(), write(points)).lat) == used
 
 
 def test_osmands_hdop_is_metres(read):

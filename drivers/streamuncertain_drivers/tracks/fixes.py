@@ -62,6 +62,8 @@ class Part(NamedTuple):
     is_from_ais: bool = False
     may_be_unrelated: bool = False
     """A bare `status` may be a ship's or an engine's, so only what is said of a fix counts."""
+    may_be_a_score: bool = False
+    """A bare `quality` may be a signal's, or out of ten. Beside GGA's other parts it is NMEA's."""
 
     def unit(self, options: TrackOptions) -> units.Unit | None:
         """The unit that its label or a setting states."""
@@ -98,7 +100,8 @@ class Part(NamedTuple):
         said = text if text == "-1" else plain_name(text)
         if said in _NO_FIX or self.may_be_unrelated:
             return said in _NO_FIX
-        return said in _DENIALS or any(k in label and said in v for k, v in _VOID_BY_LABEL.items())
+        is_code = any(key in label and said in codes for key, codes in _VOID_BY_LABEL.items())
+        return said in _DENIALS or (is_code and not self.may_be_a_score)
 
 
 @lru_cache(maxsize=1024)
@@ -122,12 +125,14 @@ def find_parts(labels: Iterable[str]) -> dict[str, Part]:
     """Those of the labels that name a part of a fix. A heading stands in for a missing course."""
     names = {label: split_heading(label)[0] for label in labels}
     has_mmsi = "mmsi" in names.values()
+    is_from_gga = {"hdop", "satellites"} <= set(map(role_of, names))
     parts = {
         label: Part(
             role,
             label,
             is_from_ais=has_mmsi or name in ("sog", "cog"),
             may_be_unrelated=name == "status",
+            may_be_a_score=name in ("quality", "qual") and not is_from_gga,
         )
         for label, name in names.items()
         if (role := role_of(label))
