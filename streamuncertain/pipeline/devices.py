@@ -181,6 +181,8 @@ class Devices:
                 device["stale_at_s"] = start_s + FIRST_RECORD_S
         if self.numbers:
             self.table["stale_at_s"][0] = np.inf
+        elif self._outages.is_on:  # With no devices left, it is the source's own silence.
+            self.table["is_stale"][0], self._outages = True, Outages(self.names[0])
         named = self.table[1 : len(self.names)]
         latest = [
             Heard(self.names[row + 1], *named[["heard_s", "stale_at_s"]][row].tolist())

@@ -321,3 +321,15 @@ def test_silences_do_not_depend_on_how_messages_are_cut_into_batches(seed):
 
     assert {"s", *"abcd"} <= {each.device for each in events(400) if each.alert == "s.stale"}
     assert events(1) == events(7) == events(400)
+
+
+def test_an_outage_ends_though_the_source_now_has_one_device():
+    watch = freezers()
+    fleet(watch, 0, 600)
+    watch.wait(1200)
+    watch.config["sources"]["s"]["topic"] = "home/a"
+    watch.start(1201)
+    fleet(watch, 1210, 1500, "a")
+    watch.start(1500)
+    watch.ask(1501, "disarm")
+    assert silences(watch) == [(1140, "s", "firing"), (1210, "s", "resolved")]
