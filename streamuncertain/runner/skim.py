@@ -35,7 +35,7 @@ def runs_forwards(driver: Driver, path: Path) -> bool:
                 np.where(np.isnan(each.arrival_s), each.time_s, each.arrival_s)
                 for each in driver.read_log(Log(path, sample, Counter()))
             ]
-    except InputError:
+    except Exception:  # A driver's own reader may raise anything at a file with gaps in it.
         return False
     return bool(times_s) and not is_suspect(np.diff(np.concatenate(times_s))).any()
 

@@ -1,5 +1,6 @@
 """Logs whose rows do not run forwards."""
 
+import json
 from collections import Counter
 
 import numpy as np
@@ -12,6 +13,7 @@ from streamuncertain.runner import in_order as ordering
 from streamuncertain.runner import logs
 from streamuncertain.runner.in_order import in_order
 from streamuncertain.runner.skim import runs_forwards
+from streamuncertain_drivers.sensor import Sensor
 from tests.pipelines import plan_of, sensor_log, story
 
 YEAR = 3e7
@@ -117,6 +119,16 @@ def test_a_log_that_runs_forwards_is_streamed(tmp_path):
     plan = plan_of(tmp_path, "sources: {probe: {driver: sensor, fields: {t: {}}}}")
     sensor_log(tmp_path, "probe", ((at, 1) for at in range(30_000)))
     assert runs_forwards(plan.sources["probe"], tmp_path / "probe.csv")
+
+
+def test_a_long_log_whose_driver_needs_all_of_it_is_still_read(tmp_path):
+    class Document(Sensor):
+        def read_log(self, log):
+            times_s = np.array(json.load(log.stream), float)
+            yield Readings(times_s, times_s, {"t": times_s})
+
+    (path := tmp_path / "probe.json").write_text(json.dumps([*range(50_000)], indent=1))
+    assert not runs_forwards(Document(fields={"t": {}}), path)
 
 
 @pytest.mark.parametrize("ending", ["\r", "\r\n", " " * 3000 + "\n"], ids=["cr", "crlf", "long"])
