@@ -57,6 +57,10 @@ class Pipeline:
             frame = stage(frame)
         return self._judge(frame)
 
+    def longest_span_s(self, arrivals: Arrivals) -> float:
+        """Arrivals that cover more time than this, as a log's may, should be given in parts."""
+        return min(source.longest_span_s(arrivals) for source in self._sources.running.values())
+
     def start(
         self, nursery: trio.Nursery, arrivals: AsyncIterable[Arrivals]
     ) -> trio.MemoryReceiveChannel[Judgement]:

@@ -109,6 +109,14 @@ class RunningSource:
         else:
             self.recheck(start.clock_s)
 
+    def longest_span_s(self, arrivals: Arrivals) -> float:
+        """How much of these arrivals' time it has the memory to take at once."""
+        if not (spoken := sum(len(arrivals.readings.get(name, ())) for name in self._companions)):
+            return np.inf
+        own = arrivals.readings.get(self._name)
+        new = set(own.device or ()).difference(self.devices.numbers) if own else ()
+        return Prompts.longest_span_s(spoken, len(self.devices.numbers) + len(new))
+
     def take(self, arrivals: Arrivals) -> tuple[Batch | None, SourceNews]:
         readings, device, roles, refused = self._rows(arrivals)
         if isinstance(arrivals.command, Reload) and self._name in arrivals.command.recheck:

@@ -11,6 +11,7 @@ from streamuncertain.pipeline.batch import Table, grown
 
 _LONGEST_SILENCE_S = 7 * 86_400.0
 _LEAST_PROMPT_GAP_S = 30.0
+_MOST_PROMPTED_ROWS = 50_000
 
 
 class Rechecks:
@@ -81,6 +82,13 @@ class Prompts:
 
     def __init__(self) -> None:
         self._last_s, self._next_s = -np.inf, np.inf
+
+    @staticmethod
+    def longest_span_s(records: int, devices: int) -> float:
+        """How much time to take at once, so that the rows which those records prompt are few."""
+        if records * devices <= _MOST_PROMPTED_ROWS:
+            return np.inf
+        return _LEAST_PROMPT_GAP_S * max(_MOST_PROMPTED_ROWS // devices, 1)
 
     def due(
         self, spoke_s: Floats, table: Table, device: Ints, clock_s: Floats, until_s: float

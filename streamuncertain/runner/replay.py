@@ -28,9 +28,11 @@ def replay(
     for run in logs:
         pipeline = Pipeline(plan, run.start)
         for arrivals in _paced(run, speed) if speed else run.arrivals:
-            judgement = pipeline(arrivals)
-            for observer in observers:
-                observer(judgement)
+            span_s = pipeline.longest_span_s(arrivals)
+            for part in _divide(arrivals, span_s) if span_s < np.inf else [arrivals]:
+                judgement = pipeline(part)
+                for observer in observers:
+                    observer(judgement)
 
 
 def replay_events(plan: Plan, logs: Sequence[str | Path], folder: Path = Path()) -> list[Event]:

@@ -105,6 +105,16 @@ def test_nor_does_that_depend_on_how_the_logs_are_cut(tmp_path):
     assert in_random_chunks(plan, logs, rng) == whole
 
 
+def test_a_large_silent_fleet_is_rechecked_a_little_at_a_time(tmp_path):
+    rows = [(n / 1000, f"door{n}", int(n == 7)) for n in range(2000)]
+    doors = sensor_log(tmp_path, "doors", rows, "device,t")
+    wind = sensor_log(tmp_path, "wind", [(at, 40 * (at == 3000)) for at in range(0, 3500, 20)])
+    plan = plan_of(tmp_path, FLEET_AND_WIND.replace(", for: 1 min", ""))
+    sizes = [len(each) for each in replay_batches(plan, [doors, wind], "doors")]
+    assert max(sizes) < 60_000 < 200_000 < sum(sizes)
+    assert story(plan, doors, wind) == [(3000, "banging", "firing"), (3030, "banging", "resolved")]
+
+
 def test_adding_a_rule_changes_no_other_rules_events(tmp_path):
     before = replay_events(plan_of(tmp_path, TOUCHY), [WALK])
     more = TOUCHY.replace("alerts:", "alerts:\n  extra: {when: gps.speed > 1.4 m/s}")
