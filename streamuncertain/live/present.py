@@ -91,6 +91,9 @@ class Present:
                 source.rejected_when_heard = source.rejected
                 if self._plan.sources[name].many_devices:
                     source.devices.update(heard.devices[each] for each in heard.device.tolist())
+            own = [each for each in frame.news[name].silences if each.device == name]
+            if own and own[-1].kind == "source":  # Though some of its devices are not yet stale.
+                source.fresh_until_s = -math.inf
             source.devices.difference_update(frame.news[name].forgotten)
         self._follow_states([*outcome.saved, *outcome.checkpoints], judgement.assessments)
         for name, key in self._sole_alerts.items():

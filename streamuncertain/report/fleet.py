@@ -13,7 +13,7 @@ from streamuncertain.report.packing import packed, unpacked
 FIRST_PLOTTED, MOST_PLOTTED = 1000, 2000
 """Devices that are plotted from their first record, and with those plotted from an alert on."""
 
-_DEVICE = np.dtype([(name, "f8") for name in ("heard", "lat", "lon", "plottedSince")])
+_DEVICE = np.dtype([(name, "f8") for name in ("heard", "lat", "lon", "plottedSince", "source")])
 _NEW = np.full((), np.nan, _DEVICE)
 
 
@@ -25,11 +25,18 @@ class Fleet:
         self.plotted = 0
         self._table = np.array([_NEW])
         self._forgotten = set[str]()
+        self._sources: list[str] = []
+        """What the table's `source` indexes."""
         self._looked_up: tuple[Records, Ints] | None = None
 
-    def hear(self, batch: Batch) -> None:
+    def hear(self, source: str, batch: Batch, heard: Records | None) -> None:
+        """`heard` leaves out the rows that only recheck a silent device."""
+        if heard:
+            slots = self.slots_of(heard)
+            self._table["heard"][slots] = heard.time_s
         slots = self.slots_of(batch.records)
-        self._table["heard"][slots] = batch.records.time_s
+        self._sources += {source}.difference(self._sources)
+        self._table["source"][slots] = self._sources.index(source)
         self._forgotten -= {name for name in self._forgotten if self.slots[name] in slots}
         if isinstance(position := batch.values.get("position"), Position):
             known = np.isfinite(position.lat)
@@ -59,13 +66,14 @@ class Fleet:
     def as_json(self) -> dict[str, Any]:
         table = self._table[1 : len(self.slots) + 1]
         columns = {name: packed(table[name], precise=True) for name in _DEVICE.names or ()}
-        return {"names": list(self.slots), "forgotten": sorted(self._forgotten), **columns}
+        names = {"names": list(self.slots), "sources": list(self._sources)}
+        return {**names, "forgotten": sorted(self._forgotten), **columns}
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         self.slots = {name: slot for slot, name in enumerate(saved["names"], 1)}
-        self._forgotten = set(saved["forgotten"])
+        self._forgotten, self._sources = set(saved["forgotten"]), list(saved.get("sources", ()))
         self._table = np.full(len(self.slots) + 1, _NEW)
-        for name in _DEVICE.names or ():
+        for name in saved.keys() & set(_DEVICE.names or ()):
             self._table[name][1:] = unpacked(saved[name])
         self.plotted = int((~np.isnan(self._table["plottedSince"])).sum())
 

@@ -127,7 +127,7 @@ class History:
             if news.heard:
                 self._lead_s = float(news.heard.time_s[-1] - news.heard.clock_s[-1])
             if name in self._of_fleets and name in frame.batches:
-                self.fleet.hear(frame.batches[name])
+                self.fleet.hear(name, frame.batches[name], news.heard)
             for device in news.forgotten:
                 self.fleet.forget(device)
 

@@ -87,3 +87,20 @@ async def test_status_has_each_state_and_the_present_value(tmp_path):
             assert "snoozed for 10 min more" in await run.command("status")
             await run.command("disarm")
             await until("heard weighed disarmed disarmed", 20.1)
+
+
+async def test_a_source_is_silent_as_soon_as_its_outage_is_told():
+    address = f"127.0.0.1:{free_port()}"
+    phones = {"driver": "http", "listen": address, "stale_after": "8 s"}
+    config = {"sources": {"phones": phones}, "alerts": {"a": {"when": "phones.speed > 99 kn"}}}
+    async with su.watch(config) as run, httpx.AsyncClient(trust_env=False) as client:
+        with trio.fail_after(60):
+            while "connected" in await run.command("status"):
+                await trio.sleep(0.02)
+            for name in ("ben", "anna", "ben"):  # The first may wait for the compiler.
+                await client.post(f"http://{address}", json={"id": name, "lat": 50, "lon": -5})
+                await trio.sleep(0.5)
+            while "heard" in (status := await run.command("status")):
+                assert "silent:" not in status
+                await trio.sleep(0.1)
+        assert "phones  silent" in status and "it needs phones" in status

@@ -372,3 +372,27 @@ def test_markup_in_names_stays_text_on_a_phone_in_the_dark(tmp_path, browse):
         expect(page.locator(".rule .readout").first).to_have_text("<1%")
 
     browse(path.as_uri(), look, color_scheme="dark", **PHONE)
+
+
+def test_each_device_of_a_dead_source_is_shown_silent_since_it_was_heard(tmp_path, browse):
+    config = """
+    sources:
+      doors: {driver: mqtt, broker: localhost, topic: a/+, stale_after: 10 min, fields: {t: {}}}
+      winds: {driver: mqtt, broker: localhost, topic: b/+, fields: {t: {}}}
+      tide: {driver: sensor, fields: {t: {}}}
+    alerts: {flooding: {when: doors.t > 0 and tide.t > 5}}
+    """
+    logs = [
+        sensor_log(tmp_path, "doors", [(0, "shed", 0), (5, "barn", 0)], "device,t"),
+        sensor_log(tmp_path, "winds", [(at, "mast", 0) for at in range(0, 900, 60)], "device,t"),
+        sensor_log(tmp_path, "tide", [(at, 0) for at in range(0, 900, 60)]),
+    ]
+    path, _ = report(tmp_path, write(tmp_path, "c.yaml", config), *logs)
+    assert sorted(content_of(path)["fleet"]["heard"] - NOON_S) == [0, 5, 840]
+
+    def look(page):
+        rows = page.locator("#devices .device")
+        expect(rows).to_contain_text(["barn", "shed", "mast"])
+        expect(rows.locator(".badge")).to_have_text(["doors.stale"] * 2)
+
+    browse(path.as_uri(), look, **DESKTOP)

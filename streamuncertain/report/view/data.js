@@ -89,9 +89,15 @@ function devicesOf({ fleet, spans, rules, live }) {
   const pendingByDevice = groupsOf(live?.pending ?? [], (each) => each.device);
   const rankOf = ({ alert, severity }) =>
     ruleNames.has(alert) ? { critical: 5, warning: 4, info: 3 }[severity] : 2;
+  const isOutage = ({ alert, device, to }) => to === Infinity && alert === `${device}.stale`;
+  const outages = new Map(spans.filter(isOutage).map((span) => [span.device, span]));
   const devices = fleet.names.map((name, place) => {
     const [own, pending] = [spansByDevice.get(name) ?? [], pendingByDevice.get(name) ?? []];
-    const firing = own.filter((span) => span.to === Infinity).sort((a, b) => rankOf(b) - rankOf(a));
+    const firing = own.filter((span) => span.to === Infinity);
+    // One event tells of the silence of a whole source, and stands for each of its devices.
+    const outage = outages.get(fleet.sources[fleet.source[place]]);
+    if (outage && !firing.some(({ alert }) => alert === outage.alert)) firing.push(outage);
+    firing.sort((a, b) => rankOf(b) - rankOf(a));
     const rank = firing.length ? rankOf(firing[0]) : Math.sign(pending.length);
     const columns = ["heard", "lat", "lon", "plottedSince"].map((key) => [key, fleet[key][place]]);
     const facts = { name, slot: place + 1, firing, pending, rank, fired: own.length };
