@@ -10,6 +10,7 @@ import runpy
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any
@@ -71,8 +72,12 @@ def load_model(reference: str, folder: Path | None) -> Model:
     return functions[name]
 
 
+@lru_cache(maxsize=16)
 def version_of(model: Model) -> str:
-    """A digest of the code in the model's file, apart from its comments and layout."""
+    """A digest of the code in the model's file, apart from its comments and layout.
+
+    It is kept, since a module is imported only once, however its file is edited later.
+    """
     try:
         code = ast.unparse(ast.parse(Path(inspect.getfile(model)).read_bytes()))
     except (OSError, SyntaxError, ValueError):

@@ -1,6 +1,7 @@
 """A user's own filter across restarts and reloads, through the whole pipeline."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -29,8 +30,8 @@ def tank(state, reading):
 class Tank:
     """One unit flows out each second."""
 
-    def __init__(self, folder, model=MODEL):
-        self.folder, self.seconds, self.state = folder, 0, {}
+    def __init__(self, folder, model=MODEL, config=CONFIG):
+        self.folder, self.config, self.seconds, self.state = folder, config, 0, {}
         self.restart(model)
 
     def restart(self, model=MODEL, is_reload=False):
@@ -38,7 +39,7 @@ class Tank:
         saved = [Saved(**json.loads(to_json(vars(each)))) for each in self.state.values()]
         start = Start(NOON_S + self.seconds, [each for each in saved if each.state is not None])
         old = self.pipeline if is_reload else None
-        self.pipeline = Pipeline(plan_of(self.folder, CONFIG), start, live=True, old=old)
+        self.pipeline = Pipeline(plan_of(self.folder, self.config), start, live=True, old=old)
 
     def drain(self, seconds):
         """The seconds at which the alert fires."""
@@ -65,6 +66,17 @@ def test_an_edited_model_starts_afresh(tmp_path, is_reload):
     tank.drain(10)
     tank.restart(MODEL.replace("= flow +", "= 2 * flow +"), is_reload)
     assert tank.drain(10) == [19]  # 18 ± 0.6, after nine readings.
+
+
+def test_a_reload_keeps_the_total_of_a_module_whose_edit_it_cannot_take_up(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    tank = Tank(tmp_path, config=CONFIG.replace("tank.py", "tank"))
+    try:
+        tank.drain(10)
+        tank.restart(MODEL.replace("= flow +", "= 2 * flow +"), is_reload=True)
+        assert tank.drain(10) == [17]
+    finally:
+        del sys.modules["tank"]
 
 
 def test_a_state_that_cannot_be_saved_is_reported_once_and_still_raises_alerts(tmp_path, caplog):
