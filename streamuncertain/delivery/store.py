@@ -14,6 +14,7 @@ import platformdirs
 from streamuncertain.alerts.event import Event
 from streamuncertain.alerts.saved import from_format_1, to_json
 from streamuncertain.errors import InputError
+from streamuncertain.settings import composed
 
 SCHEMA_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"StUn")
@@ -99,6 +100,8 @@ class Store:
                     table.load(db.execute(f"SELECT key, value FROM {name} ORDER BY key"))
         if version == 1:
             saved, firing = from_format_1(self.memories.found), self.firing.found
+            for each in firing:  # Or it would never meet the event that resolves it.
+                each["event"]["device"] = composed(each["event"]["device"])
             self.memories.replace_found({row_key(each.key): vars(each) for each in saved})
             self.firing.replace_found(
                 {row_key(Event(**each["event"]).key): each for each in firing}

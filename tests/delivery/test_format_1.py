@@ -6,11 +6,14 @@ left. In the second, the boat comes back and the machine stalls. recording/ has 
 """
 
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from streamuncertain.config.load import load_config
 from streamuncertain.delivery.delivery import open_delivery
+from streamuncertain.delivery.store import open_store
 from streamuncertain.engine.actors import Pipeline
 from streamuncertain.runner.logs import Logs
 from streamuncertain.runner.replay import replay_events
@@ -53,3 +56,14 @@ async def test_a_state_file_opens_whole(tmp_path):
     async with open_delivery({"phone": phone}, state, {}, "text") as delivery:
         assert delivery.open_alerts() == []
         assert {each.part for each in delivery.saved()} == {"mark", "device", "clock"}
+
+
+def test_what_is_firing_takes_the_same_form_of_a_name_as_its_state(tmp_path):
+    state = Path(shutil.copy(FOLDER / "state.sqlite", tmp_path))
+    with closing(sqlite3.connect(state)) as db, db:
+        for table, path in (("firing", "$.event.device"), ("memories", "$.device")):
+            db.execute(f"UPDATE {table} SET value = json_set(value, ?, ?)", (path, "Zoe\u0308"))
+    with open_store(state) as store:
+        assert {each["device"] for each in store.memories.found if each["part"] == "alert"} == {
+            each["event"]["device"] for each in store.firing.found
+        }
