@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from streamuncertain.files import open_bytes
-from streamuncertain.pipeline.devices import VOID, roles_of
 from streamuncertain.pipeline.driver import Log
+from streamuncertain.pipeline.roles import VOID, roles_of
 from streamuncertain.pipeline.rows import concatenate, select
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from streamuncertain.config.plan import Plan
 from streamuncertain.core.compile_ahead import calls_of, compile_together, needs_compiling
 from streamuncertain.engine.probe import probe
-from streamuncertain.pipeline.devices import follow_records
+from streamuncertain.pipeline.roles import follow_records
 
 
 def compile_ahead(plan: Plan) -> None:

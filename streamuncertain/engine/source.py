@@ -21,11 +21,12 @@ from streamuncertain.errors import InputError
 from streamuncertain.pipeline import devices
 from streamuncertain.pipeline.batch import Batch, FirstSteps, Records
 from streamuncertain.pipeline.cadence import UNLEARNT_STALE_S
-from streamuncertain.pipeline.devices import BARE_PING, PARTIAL, PING, RECHECK, Devices, Entry
+from streamuncertain.pipeline.devices import Devices, Entry
 from streamuncertain.pipeline.driver import FIX_COLUMNS, ManyDevices, Readings
 from streamuncertain.pipeline.fields import Field, Latest
 from streamuncertain.pipeline.position_source import FIX_STATUS, REPORTED_AS
 from streamuncertain.pipeline.rechecks import Prompts, Rechecks
+from streamuncertain.pipeline.roles import BARE_PING, PARTIAL, PING, RECHECK, roles_of
 from streamuncertain.pipeline.rows import concatenate, select
 from streamuncertain.pipeline.values import NEW, STANDING, Kind, Measurement, Number, Place, Value
 
@@ -208,7 +209,7 @@ class RunningSource:
                 self.devices.unused["too many devices"] += int((device < 0).sum())
                 admitted = np.flatnonzero(device >= 0)
                 readings, device = select(readings, admitted), device[admitted]
-            roles = devices.roles_of(readings)
+            roles = roles_of(readings)
         clock_s = readings.arrival_s if readings else np.zeros(0)
         silent, times_s = self._rechecks.due(device, clock_s, arrivals.watermark_s)
         if self._companions:

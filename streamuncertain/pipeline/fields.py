@@ -15,7 +15,8 @@ from streamuncertain.pipeline.cadence import (
     learn_interval,
     learnt_stale_s,
 )
-from streamuncertain.pipeline.devices import RECHECK, Entry
+from streamuncertain.pipeline.devices import Entry
+from streamuncertain.pipeline.roles import RECHECK
 from streamuncertain.pipeline.values import AWAITED, MISSING, NEW, STANDING, STUCK, Measurement
 
 _CHANGES_OF_A_LIVE_PROBE = 20

@@ -390,3 +390,19 @@ def test_a_fix_at_another_place_counts_though_its_time_is_the_same(take_up):
     assert watch.story() == [(1500, "left", "firing")]
     statuses = (each.frame.batches["s"] for each in watch.judgements if each.frame.batches)
     assert sum(np.isfinite(each.columns.get("lat", np.nan)).sum() for each in statuses) == 2
+
+
+@pytest.mark.parametrize("zone_h", [-5, 5.5])
+def test_a_device_that_sends_its_local_time_as_unix_time_keeps_to_the_hours(zone_h):
+    watch = Watch(mqtt(), {"day": {"when": THAWING, "during": "11:00-13:00"}}, time_zone="UTC")
+    for time_s in range(0, 1200, 60):
+        stated_s = NOON_S + time_s + 3600 * zone_h + 2
+        watch.say(time_s, timestamp=stated_s, temperature=-5 if time_s >= 900 else -19)
+    assert watch.story() == [(900, "day", "firing")]
+
+
+def test_a_backlog_that_passes_a_whole_hour_keeps_its_times():
+    watch = Watch(mqtt(), {"thaw": {"when": THAWING}})
+    for age_s in range(3700, 3500, -1):
+        watch.say(4000, timestamp=NOON_S + 4000 - age_s, temperature=-19 if age_s > 3600 else -5)
+    assert [each for each in watch.story() if each[1] == "thaw"] == [(400, "thaw", "firing")]

@@ -1,5 +1,6 @@
 """From messages to readings, each with the name of its device."""
 
+import math
 import re
 from functools import lru_cache, partial
 from typing import Any, ClassVar
@@ -21,6 +22,7 @@ LONGEST_NAME = 200
 _TIME_KEYS = ("timestamp", "time", "tst")
 _PLACED_TIME = re.compile(r"[\d.]+|.+:.+(?:Z|[-+][\d:]+)")  # 1773478800, or 2026-03-14T09:00Z
 _PLAUSIBLE_S = 30 * 86_400
+_ZONE_STEP_S, _WIDEST_ZONE_S, _CLOCK_ERROR_S = 1800, 14 * 3600, 10
 
 
 class Unusable(Exception):
@@ -47,6 +49,8 @@ class MessageDecoder(Decoder):
         self._rows: list[tuple[float, float, str, dict[str, float], dict[fixes.Part, str]]] = []
         """Each message's time, arrival, device, fields, and the cells of its fix."""
         self._retained_rows: list[int] = []
+        self._zoned_since_s: dict[str, float] = {}
+        """Since when each device's clock has been a time zone's offset from the arrivals."""
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
         if len(data) > LONGEST_MESSAGE:
@@ -86,10 +90,11 @@ class MessageDecoder(Decoder):
             values, fix = self._fields_in(cells), self._fix_in(cells)
             if not (values or fix):
                 raise Unusable("no position" if self._layout.has_position else "no reading")
-            time_s = time_s or self._time_in(cells, arrival_s)
+            device = self.device_of(cells, sender)
+            time_s = time_s or self._time_in(cells, arrival_s, device)
             if not 0 <= time_s < UNIX_TIMES_S[1]:
                 raise Unusable("no time")
-            self._rows.append((time_s, arrival_s, self.device_of(cells, sender), values, fix))
+            self._rows.append((time_s, arrival_s, device, values, fix))
         except Unusable as reason:
             self.rejected[str(reason)] += 1
 
@@ -144,7 +149,7 @@ class MessageDecoder(Decoder):
             for path, part, unit_path in self._fix_keys(tuple(cells))
         }
 
-    def _time_in(self, cells: dict[str, str], arrival_s: float) -> float:
+    def _time_in(self, cells: dict[str, str], arrival_s: float, device: str) -> float:
         layout, usual = self._layout, ("tst",) if "_type" in cells else _TIME_KEYS
         key = layout.time_key or next((key for key in usual if key in cells), None)
         if not key or layout.time_key is False:
@@ -157,7 +162,18 @@ class MessageDecoder(Decoder):
         if not (layout.time_key or self.trusts_time_keys or "_type" in cells):
             # It may be a count since power-on, or a local time in a zone that nothing states.
             is_placed = layout.time_zone or _PLACED_TIME.fullmatch(text)
-            return time_s if is_placed and abs(time_s - arrival_s) < _PLAUSIBLE_S else arrival_s
+            is_near = is_placed and abs(time_s - arrival_s) < _PLAUSIBLE_S
+            is_true = is_near and not self._keeps_local_time(device, time_s - arrival_s, arrival_s)
+            return time_s if is_true else arrival_s
         if time_s < UNIX_TIMES_S[0] or (text.isdigit() and len(text) < 9):
             return arrival_s  # A clock that has not been set counts from 1970.
         return time_s
+
+    def _keeps_local_time(self, device: str, lead_s: float, arrival_s: float) -> bool:
+        """Many a device adds its zone to a Unix time. A backlog has that lag only in passing."""
+        if len(since_s := self._zoned_since_s) > self._layout.most_devices:
+            since_s.clear()
+        is_zoned = abs(math.remainder(lead_s, _ZONE_STEP_S)) < _CLOCK_ERROR_S < abs(lead_s)
+        is_zoned &= abs(lead_s) < _WIDEST_ZONE_S + _CLOCK_ERROR_S
+        since_s[device] = min(since_s.get(device, -math.inf), arrival_s) if is_zoned else math.inf
+        return arrival_s - since_s[device] > 2 * _CLOCK_ERROR_S
