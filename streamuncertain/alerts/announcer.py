@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -88,7 +88,8 @@ class Announcer:
     ) -> list[Stamped]:
         records, row = seen.rows.records, seen.row[steps]
         chances = seen.probability[steps].tolist()
-        measured, texts = [Measured("", {}, None)] * len(keys), [key.heading for key in keys]
+        measured = [Measured("", {}, None)] * len(keys)
+        texts: Iterable[str] = (key.heading for key in keys)
         try:
             if self._is_worded:
                 measured = self._measured(changes, seen.rows, row)

@@ -65,7 +65,7 @@ class Family:
 
     def inputs(self, batches: Batches, row: Ints, place: Ints | None) -> Batches:
         """Those rows, with `zone` standing for the place of each, if one is given."""
-        chosen = {name: batch[row] for name, batch in batches.items()}
+        chosen = {name: batch.view(row) for name, batch in batches.items()}
         if place is None or self.width == 1:
             return chosen
         marks = marks_of(batches)

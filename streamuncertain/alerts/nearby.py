@@ -15,9 +15,9 @@ from streamuncertain.models.zones.zone import Balls
 from streamuncertain.rules.terms import Batches, Term
 
 _USUAL_CLEARING = 0.25
-_R95S = 2.0
-"""A place this many 95% radii away has a chance of about 1% at most, and surely under 5%. That is
-no evidence for a rule that clears at `_USUAL_CLEARING` or above. Others look farther."""
+_R95S = 1.1
+"""A place this many 95% radii away has a chance of under 5%. That is no evidence for a rule that
+clears at `_USUAL_CLEARING` or above. Others look farther."""
 
 
 class Nearby:

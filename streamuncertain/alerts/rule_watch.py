@@ -229,9 +229,8 @@ class RuleWatch:
             subject, seen.rows.records, evidence, test, offset_s, seen.row
         )
         events = self._events(progress.changes, seen)
-        if self._standing:
-            for each in self._standing.keys() & subject.tolist():
-                del self._standing[each]
+        for each in progress.subjects if self._standing else ():
+            self._standing.pop(each, None)
         steps: Iterable[int] = progress.resting.values()
         if progress.resting and len(seen.rows.records) > _FEW_ROWS:
             # A timer may run for hours, and must not keep a whole batch in memory meanwhile.

@@ -19,6 +19,8 @@ _QUIET = AlertState()
 class Progress(NamedTuple):
     """What some steps brought about."""
 
+    subjects: list[int]
+    """Those that took a step, other than from quiet to quiet."""
     changes: list[Change]
     """Each has a subject as its `alert`, and a step as its `row`."""
     resting: dict[int, int]
@@ -61,8 +63,8 @@ class Watch:
             stirred.update(self.states)
         else:
             stirred.update(self.states.keys() & subject.tolist())
-        if not stirred or not len(rows := np.flatnonzero(np.isin(subject, list(stirred)))):
-            return Progress([], {}, np.zeros(len(subject), np.bool_))
+        if not stirred or not len(rows := _rows_of(stirred, subject)):
+            return Progress([], [], {}, np.zeros(len(subject), np.bool_))
         records = records if row is None else records[row]
         subjects, alert = np.unique(subject[rows], return_inverse=True)
         before, allowance = self._table(subjects.tolist()), _FIRST_ALLOWANCE
@@ -79,7 +81,8 @@ class Watch:
         latest[alert] = rows
         is_timed = after["due_s"] < np.inf
         resting = dict(zip(subjects[is_timed].tolist(), latest[is_timed].tolist(), strict=True))
-        return Progress(self._keep(subjects.tolist(), after, changes), resting, is_firing)
+        moved = subjects.tolist()
+        return Progress(moved, self._keep(moved, after, changes), resting, is_firing)
 
     def expire(self, until_s: float, offset_s: float = 0.0) -> list[Change]:
         """End the timers that run out before `until_s`, with no record."""
@@ -162,3 +165,9 @@ class Watch:
         for subject, state in zip(subjects, states.tolist(), strict=True):
             self.put(subject, AlertState._make(state))
         return [Change(each.transition, subjects[each.alert], *each[2:]) for each in changes]
+
+
+def _rows_of(wanted: Collection[int], subject: Ints) -> Ints:
+    """`np.isin` would sort the many steps along with the few that are wanted."""
+    ordered = np.sort(np.fromiter(wanted, np.int64, len(wanted)))
+    return np.flatnonzero(ordered.take(ordered.searchsorted(subject), mode="clip") == subject)

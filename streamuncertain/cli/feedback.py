@@ -11,8 +11,6 @@ from functools import cache
 from logging.handlers import QueueHandler, QueueListener
 from queue import SimpleQueue
 
-import numba.core.event
-
 from streamuncertain.alerts.sinks.console import line
 from streamuncertain.config.plan import Plan
 from streamuncertain.engine.messages import Judgement, Observer
@@ -92,6 +90,7 @@ def diagnostics_in_background() -> Iterator[None]:
 @cache
 def announce_compiling() -> None:
     """Explain the wait on the first run after installing."""
+    import numba.core.event
 
     class Announcer(numba.core.event.Listener):  # type: ignore[misc]
         has_spoken = False

@@ -49,19 +49,20 @@ def command(
     """
     from streamuncertain.cli.feedback import Tally, announce_compiling, print_events, progress_bar
     from streamuncertain.config.load import load_config
-    from streamuncertain.engine.first_run import compile_ahead
     from streamuncertain.engine.messages import Observer
     from streamuncertain.runner.ahead import read_ahead
     from streamuncertain.runner.logs import Logs
     from streamuncertain.runner.replay import replay
     from streamuncertain.runner.trace import Trace
 
-    announce_compiling()
     plan = load_config(config, live=False)
     opened, tally = Logs(plan, logs), Tally(plan)
-    compile_ahead(plan)
     with ExitStack() as stack:
         feed = stack.enter_context(read_ahead(opened))
+        from streamuncertain.engine.first_run import compile_ahead  # Slow, so beside the reader.
+
+        announce_compiling()
+        compile_ahead(plan)
         observers: list[Observer] = [print_events(output_format, plan.time_zone), tally]
         if report:
             from streamuncertain.report.report import open_report

@@ -44,6 +44,7 @@ class RunningSource:
         }
         self._name, self._many, self._severity = name, driver.many_devices, plan.severity_of(name)
         self._estimator = Supervisor(name, partial(driver.estimator, name), live)
+        self._is_saved = live
         self._has_fix = isinstance(kinds.get("position"), Place)
         self._fix_variables = [v for v in REPORTED_AS if self._has_fix and _is_of_fix(v, kinds)]
         self._fields = {
@@ -125,7 +126,8 @@ class RunningSource:
         batch, heard, count = None, None, 0
         if readings:
             entry = self.devices.enter(readings, device, roles, arrivals.offset_s)
-            self._changed.update(device.tolist() if self._many else [0])
+            if self._is_saved:
+                self._changed.update(device.tolist() if self._many else [0])
             if len(entry.rows):
                 batch = self._estimate(entry, readings)
                 count = int((entry.roles != RECHECK).sum())

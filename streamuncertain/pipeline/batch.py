@@ -1,6 +1,6 @@
 """What actors pass along: whatever records have arrived, as columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -80,13 +80,32 @@ class Batch:
         return is_repeat & (self.records.step_s < np.inf)
 
     def __getitem__(self, rows: Ints) -> "Batch":
+        view = self.view(rows)
+        parts = dict(view.values), dict(view.columns), self.marks, dict(view.measurements)
+        return Batch(view.records, *parts)
+
+    def view(self, rows: Ints) -> "Batch":
+        """Those rows, cut from only the variables that are read. It keeps all of this in memory."""
+        values, columns = _RowsOf(self.values, rows), _RowsOf(self.columns, rows)
         return Batch(
-            self.records[rows],
-            {name: value[rows] for name, value in self.values.items()},
-            {name: column[rows] for name, column in self.columns.items()},
-            self.marks,
-            {name: measurement[rows] for name, measurement in self.measurements.items()},
+            self.records[rows], values, columns, self.marks, _RowsOf(self.measurements, rows)
         )
+
+
+class _RowsOf(Mapping[str, Any]):
+    def __init__(self, whole: Mapping[str, Any], rows: Ints) -> None:
+        self._whole, self._rows, self._cut = whole, rows, dict[str, Any]()
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._cut:
+            self._cut[name] = self._whole[name][self._rows]
+        return self._cut[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._whole)
+
+    def __len__(self) -> int:
+        return len(self._whole)
 
 
 class FirstSteps:

@@ -197,10 +197,13 @@ class Devices:
         """The index of each reading's device, with new ones added; -1 if refused at the cap."""
         if not readings.device:
             return np.zeros(len(readings), np.int64)
-        numbers = self.numbers
-        if new := [name for name in dict.fromkeys(readings.device) if name not in numbers]:
-            self._add(new[: int(min(len(new), max(self._most - len(numbers), 0)))])
-        return np.fromiter(map(numbers.get, readings.device, repeat(-1)), np.int64, len(readings))
+        known, names = self.numbers, readings.device
+        numbers = np.fromiter(map(known.get, names, repeat(-1)), np.int64, len(names))
+        if unknown := [names[row] for row in np.flatnonzero(numbers < 0).tolist()]:
+            room = min(len(unknown), max(self._most - len(known), 0))
+            self._add(list(dict.fromkeys(unknown))[: int(room)])
+            numbers[numbers < 0] = list(map(known.get, unknown, repeat(-1)))
+        return numbers
 
     def forget(self, name: str, now_s: float, offset_s: float) -> int:
         """End a device. Its index goes to the next new one, whose first step is infinite."""

@@ -116,7 +116,8 @@ class Latest:
             stands, results = status[order] == STANDING, results.copy()
             results[order[stands & is_own]] = results[order[latest[stands & is_own]]]
             results[order[stands & ~is_own]] = kept[records.device[order[stands & ~is_own]]]
-        _whole_rows(kept)[records.device[is_new]] = _whole_rows(results)[is_new]
+        new = slice(None) if is_new.all() else is_new
+        _whole_rows(kept)[records.device[new]] = _whole_rows(results)[new]
         return results
 
     def of(self, device: int) -> Table:

@@ -81,7 +81,7 @@ def test_it_agrees_with_a_plain_reference_however_it_is_batched(spells, for_s, k
         def test(wanted, lazy=lazy, rows=rows):
             lazy[wanted] = raises[rows[wanted]]
 
-        found, *_ = watch.advance(records.device[rows], records[rows], evidence, test)
+        found = watch.advance(records.device[rows], records[rows], evidence, test).changes
         found += watch.expire(times[rows[-1]])
         changes += [(change.time_s, change.transition) for change in found]
 

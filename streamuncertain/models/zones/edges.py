@@ -1,4 +1,4 @@
-"""Finds the nearest point on flat shapes' edges. shapely would make a geometry of each draw."""
+"""Sets draws against flat shapes' edges, which shapely would take much longer over."""
 
 from typing import Any
 
@@ -26,6 +26,66 @@ class Edges:
         found, stack = np.full(xy.shape, np.nan), np.empty(DEEPEST, np.int64)
         _search(self._nodes, self._first, shape, np.ascontiguousarray(xy), found, stack)
         return found
+
+    def enclose(self, table: Floats, east_m: Floats, north_m: Floats) -> Floats:
+        """1 for each draw that is inside its row's shape, and else 0.
+
+        A row of the table has the shape's number, whether the fix is inside, and the square of how
+        far it can move without that changing. Then come its x and y, and the x and y of a step of
+        one metre east and of one north.
+        """
+        found = np.empty(np.broadcast_shapes(east_m.shape, north_m.shape, (len(table), 1)))
+        east_m, north_m = (
+            np.ascontiguousarray(m, float)
+            if m.shape == found.shape
+            else np.full(found.shape, m, float)
+            for m in (east_m, north_m)
+        )
+        stack = np.empty(DEEPEST, np.int64)
+        _enclose(self._nodes, self._first, table, east_m, north_m, found, stack)
+        return found
+
+
+@compiled
+def _enclose(
+    nodes: Floats,
+    first: Ints,
+    table: Floats,
+    east_m: Floats,
+    north_m: Floats,
+    found: Floats,
+    stack: Ints,
+) -> None:
+    for row in range(len(table)):
+        own = table[row]
+        tree = nodes[first[np.int64(own[0])] : first[np.int64(own[0]) + 1]]
+        for draw in range(found.shape[1]):
+            east, north = east_m[row, draw], north_m[row, draw]
+            found[row, draw] = own[1]
+            if east * east + north * north >= own[2]:
+                x, y = (
+                    own[3] + own[5] * east + own[7] * north,
+                    own[4] + own[6] * east + own[8] * north,
+                )
+                found[row, draw] = _crossings(tree, x, y, stack) % 2
+
+
+@compiled
+def _crossings(tree: Floats, x: float, y: float, stack: Ints) -> int:
+    """How many segments a ray to the east of this point crosses."""
+    count, stack[0], depth = 0, 1, 1
+    while depth:
+        depth -= 1
+        node = stack[depth]
+        x0, y0, x1, y1 = tree[node, 0, 0], tree[node, 0, 1], tree[node, 1, 0], tree[node, 1, 1]
+        if (y0 > y) == (y1 > y) or (x0 < x and x1 < x):
+            continue
+        if 2 * node < len(tree):
+            stack[depth], stack[depth + 1] = 2 * node, 2 * node + 1
+            depth += 2
+        else:
+            count += x < x0 + (y - y0) * (x1 - x0) / (y1 - y0)
+    return count
 
 
 @compiled

@@ -87,7 +87,7 @@ class Regions:
         nth, answers = np.arange(len(row)) - row.searchsorted(row), []
         for layer in range(nth.max() + 1):
             table = np.zeros((len(settled), surveys.shape[1]))
-            table[:, _CLEAR_M2] = np.inf
+            table[:, 2] = np.inf  # No draw of the other rows is looked up.
             table[row[nth == layer]] = surveys[nth == layer]
             draws = position.east_m, position.north_m, PerRow(table), settled
             answers.append(apply(self._held, *draws, name=f"inside {self._name}"))
@@ -140,19 +140,7 @@ class Regions:
         return np.hstack([xy, *ways])
 
     def _held(self, east_m: Floats, north_m: Floats, table: Floats, settled: Floats) -> Floats:
-        strays = east_m**2 + north_m**2 >= table[:, _CLEAR_M2, None]
-        answer = np.repeat(table[:, _HELD, None], strays.shape[1], axis=1)
-        if len(cells := np.flatnonzero(strays)):
-            east_m, north_m = (
-                np.broadcast_to(m, strays.shape).take(cells) for m in (east_m, north_m)
-            )
-            sheet, _, _, x, y, *ways = table.T.take(cells // strays.shape[1], axis=1)
-            x, y = (
-                x + ways[0] * east_m + ways[2] * north_m,
-                y + ways[1] * east_m + ways[3] * north_m,
-            )
-            answer.put(cells, self.sheets.holds(sheet.astype(np.int64), x, y))
-        return np.maximum(answer, settled)
+        return np.maximum(self.sheets.edges.enclose(table, east_m, north_m), settled)
 
     def _drawn_distance_m(
         self,
@@ -190,10 +178,6 @@ class Regions:
                 held, edge_m = self.sheets.survey(sheet[wanted], up.take(wanted, axis=1))
                 best_m[wanted] = np.minimum(best_m[wanted], np.where(held, 0.0, edge_m))
         return best_m
-
-
-_HELD, _CLEAR_M2 = 1, 2
-"""Columns of the table that `_held` reads, after the sheet's number and before the frame."""
 
 
 def _spans(owners: Ints, place: Ints) -> tuple[Ints, Ints]:

@@ -104,12 +104,9 @@ class Sheets:
         """Whether each point is on its sheet's shape, and how far it is from the edge."""
         charts = self.charts[sheet]
         xy = charts.flatten(up)
-        nearest = charts.lift(self._edges.nearest(sheet, xy))
-        return self.holds(sheet, *xy.T), arc_m(length(surface_m(nearest) - surface_m(up)))
-
-    def holds(self, sheet: Ints, x: Floats, y: Floats) -> Bools:
-        held: Bools = shapely.intersects_xy(self.shapes[sheet], x, y)
-        return held
+        nearest = charts.lift(self.edges.nearest(sheet, xy))
+        held = shapely.intersects_xy(self.shapes[sheet], *xy.T)
+        return held, arc_m(length(surface_m(nearest) - surface_m(up)))
 
     def largest_within_m(self, sheet: Ints, up: Floats, radius_m: Floats) -> Floats:
         """The size of the largest piece that near to each point, given that its sheet is."""
@@ -136,7 +133,7 @@ class Sheets:
         ]
 
     @cached_property
-    def _edges(self) -> Edges:
+    def edges(self) -> Edges:
         return Edges(self.shapes)
 
     @cached_property

@@ -268,6 +268,20 @@ def test_the_nearest_edge_is_that_which_shapely_finds(discs):
     )
 
 
+def test_a_draw_is_inside_where_shapely_says_so():
+    rng = np.random.default_rng(2)
+    discs = shapely.buffer(
+        shapely.points(rng.uniform(-100, 100, (150, 2))), rng.uniform(3, 20, 150)
+    )
+    shapes = np.array([shapely.box(-50, -50, 50, 50), shapely.union_all(discs)])
+    x, y = rng.uniform(-120, 120, (2, 2, 5000))
+    table = np.array([[shape, 0, 0, 0, 0, 1, 0, 0, 1] for shape in (0, 1)], float)
+    assert (Edges(shapes).enclose(table, x, y) == shapely.contains_xy(shapes[:, None], x, y)).all()
+    diamond = np.array([shapely.Polygon([(0, -9), (9, 0), (0, 9), (-9, 0)])])
+    level = Edges(diamond).enclose(table[:1], np.array([[-20.0, 0, -20]]), np.array([[0.0, 0, 9]]))
+    assert level.tolist() == [[0, 1, 0]]  # Each of these rays passes through a corner.
+
+
 def test_a_wide_fix_is_too_poor_for_a_lane_but_not_for_the_depot_that_it_joins():
     lane = {"type": "LineString", "coordinates": [[0.01, 0.005], [0.03, 0.005]]}
     zone = region_from(collection(polygon(box(0, 0, 0.01, 0.01)), lane, width=10))
