@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from streamuncertain.core.arrays import Ints
-from streamuncertain.core.graph import ALL_ROWS, TALL, Array, Node, flatten, height_of, spine_first
+from streamuncertain.core.graph import (
+    ALL_ROWS,
+    TALL,
+    Array,
+    Node,
+    flatten,
+    height_of,
+    runs_by_first_arguments,
+    spine_first,
+)
 
 BLOCK_CELLS = 32_768
 LONG_GRAPH = 100
@@ -55,7 +64,8 @@ class Program:
         if ALL_ROWS in self.tables:
             self.tallest = max(node.rows or 1 for node in self.nodes)
             self._cells = max(_ACROSS_CELLS, 8 * self.tallest)
-        if (known or len(self.nodes) > LONG_GRAPH) and height_of(root) > TALL:
+        may_turn = known or (len(self.nodes) > LONG_GRAPH and not runs_by_first_arguments(root))
+        if may_turn and height_of(root) > TALL:
             self.nodes = spine_first(root, known)
         if len(self.nodes) * self._cells > _LIVE_CELLS:
             self._cells = max(16, min(self._cells, _LIVE_CELLS // self._most_alive()))

@@ -205,6 +205,22 @@ def spine(root: Node) -> Iterator[Node]:
                 node = argument
 
 
+def runs_by_first_arguments(root: Node) -> bool:
+    """Whether its spine does, as it usually does. Only the foot need be measured to tell."""
+    way = list[Node]()
+    arguments: tuple[Any, ...] = (root,)
+    while arguments:
+        for argument in arguments:
+            if isinstance(argument, Node):
+                way.append(argument)
+                arguments = argument._arguments
+                break
+        else:
+            break
+    foot = way[-TALL - 1 :]
+    return all(a is b for a, b in zip(spine(foot[0]), foot, strict=False))
+
+
 def spine_first(root: Node, known: Collection[Node]) -> list[Node]:
     """As `flatten`, but a running value's past comes before its latest step.
 

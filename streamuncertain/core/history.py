@@ -20,8 +20,6 @@ from streamuncertain.core.graph import TALL, Array, Node, height_of, nearest, sp
 from streamuncertain.core.noise import stream_seeded
 from streamuncertain.core.operations import limit_draws
 
-__all__ = ["LONG_GRAPH", "MOST_ROWS", "resume"]
-
 _KEPT_CELLS = 2**24  # 128 MB.
 _FEWEST_NODES, _MOST_NODES = 8, 256
 MOST_ROWS = _KEPT_CELLS // (_FEWEST_NODES * 128)  # Each then has enough draws to accept at 0.9.

@@ -11,9 +11,9 @@ import numpy as np
 
 from streamuncertain.core.arrays import Bools, Ints
 from streamuncertain.core.compiled import compiled
-from streamuncertain.core.evaluate import BLOCK_CELLS, Program, Span
+from streamuncertain.core.evaluate import BLOCK_CELLS, LONG_GRAPH, Program, Span
 from streamuncertain.core.graph import Array, LongGraph, Node
-from streamuncertain.core.history import LONG_GRAPH, MOST_ROWS, resume
+from streamuncertain.core.history import MOST_ROWS, resume
 from streamuncertain.core.noise import stream_seeded
 from streamuncertain.core.operations import draw_limit, require_condition
 from streamuncertain.errors import InputError
