@@ -15,9 +15,8 @@ from benchmarks.walks import CONFIG, write_walk
 
 RULE_TESTS = Path(__file__).resolve().parents[1] / "replay"
 
-# What a replay of NMEA uses, which for numba includes all that it imports to load cached code.
+# What a replay of NMEA uses.
 IMPORTS = "import click, numba, numpy, pydantic.main, pynmea2, ruamel.yaml, serial, trio"
-NUMBA_READY = "numba.core.registry.cpu_target.target_context.refresh()"
 
 
 def run(seed: int) -> Iterator[Result]:
@@ -29,12 +28,8 @@ def run(seed: int) -> Iterator[Result]:
         replay = partial(subprocess.run, [COMMAND, "replay", config, log], capture_output=True)
 
         warm_s = best_s(partial(replay, check=True), 7)
-        for peer, code in (
-            ("imports", IMPORTS),
-            ("imports, numba ready", f"{IMPORTS}; {NUMBA_READY}"),
-        ):
-            imports_s = best_s(partial(subprocess.run, [sys.executable, "-c", code], check=True), 7)
-            yield Result("replay of 20 fixes, warm", warm_s, "s", peer, imports_s)
+        imports_s = best_s(partial(subprocess.run, [sys.executable, "-c", IMPORTS], check=True), 7)
+        yield Result("replay of 20 fixes, warm", warm_s, "s", "imports", imports_s)
         cold = os.environ | {"NUMBA_CACHE_DIR": name, "PYTHONPYCACHEPREFIX": name}
         yield Result("the same, compiling", best_s(partial(replay, check=True, env=cold), 1), "s")
     yield from map(_first_test, ("anchor", "fleet"))
