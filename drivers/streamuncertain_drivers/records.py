@@ -43,5 +43,6 @@ def as_readings(
 
 def _names(devices: list[str]) -> list[str]:
     """One object for each name, so that it is hashed and stored once."""
-    names = {name: composed(name) for name in set(devices)}
-    return list(map(names.__getitem__, devices))
+    if not "".join(devices).isascii():
+        devices = list(map(composed, devices))
+    return list(map(dict[str, str]().setdefault, devices, devices))

@@ -1,9 +1,10 @@
 """The evaluator: runs a flattened graph on (rows × samples) blocks that fit the cache."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextvars import Context
 from itertools import accumulate
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ LONG_GRAPH = 100
 _LIVE_CELLS = 2**25  # Over all the blocks alive at once: 256 MB.
 _ACROSS_CELLS = 2**18  # For a block of all rows, which would otherwise be only a few draws wide.
 _SMALL_CELLS = 16_384  # Below this over the whole graph, freeing costs more than it saves.
+_FEW_ROWS = 64
 _NOTHING: dict[Node, Array] = {}
 
 # As `np.errstate`, which would add a twentieth to the time of a decision.
@@ -107,9 +109,10 @@ class Program:
 
     def _run(self, span: Span, rows: Ints | None, last_reader: Any) -> dict[Any, Any]:
         values: dict[Any, Any] = self._known.copy()
-        for table in self.tables:
-            whole = rows is None or table.rows is None or self.tallest
-            values[table] = table.array if whole else table.array.take(rows, axis=0)  # type: ignore[arg-type]
+        if self.tables:
+            cut = _cutting(None if self.tallest else rows)
+            for table in self.tables:
+                values[table] = table.array if table.rows is None else cut(table.array)
         value_of, seed, unnamed = values.get, span.seed, span.unnamed
         for node in self.nodes:
             function, arguments, origin = node._function, node._arguments, node._origin
@@ -177,6 +180,15 @@ class Program:
         """How many blocks are held at once."""
         freed = Counter(self._last_readers().values())
         return 1 + max(accumulate([1 - freed.get(node, 0) for node in self.nodes]))
+
+
+def _cutting(rows: Ints | None) -> Callable[[Array], Array]:
+    """Takes those rows of a table. A run of them, as in a test's first blocks, is not copied."""
+    if rows is None:
+        return lambda table: table
+    if len(rows) > _FEW_ROWS and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) > 0).all():
+        return itemgetter(slice(rows[0], rows[-1] + 1))
+    return methodcaller("take", rows, 0)
 
 
 def pages(span: Span) -> Iterator[tuple[int, int, slice]]:

@@ -19,7 +19,7 @@ from streamuncertain.core.noise import Records
 from streamuncertain.errors import InputError
 
 # Knots, in scales from a centre: close together near it, and reaching far into a heavy tail.
-_SIDE = np.array([0.35, 0.7, 1.1, 1.6, 2.2, 3, 4, 5.6, 8.5, 14, 28, 70, 300, 3e3, 1e5, 1e7])
+_SIDE = np.array([0.4, 0.85, 1.4, 2.1, 3, 4.3, 6.5, 11, 24, 70, 500, 2e4, 1e7])
 _OFFSETS = np.concatenate([-_SIDE[::-1], [0.0], _SIDE])
 _SEARCH_OFFSETS = np.sinh(np.linspace(-14, 14, 16_001))
 _CLOSE_OFFSETS = np.sinh(np.sinh(np.linspace(-3.5, 3.5, 2049)))

@@ -130,8 +130,15 @@ def grown(table: Table, rows: int, fresh: Any) -> Table:
     """A table of state for each device, lengthened with `fresh` rows to at least `rows`."""
     if len(table) >= rows:
         return table
-    more = np.broadcast_to(fresh, (max(rows - len(table), len(table) // 4), *table.shape[1:]))
-    return np.concatenate([table, more], dtype=table.dtype)
+    longer = np.empty((max(rows, len(table) + len(table) // 4), *table.shape[1:]), table.dtype)
+    whole_rows(longer)[: len(table)] = whole_rows(table)
+    whole_rows(longer)[len(table) :] = whole_rows(np.array(fresh, table.dtype, ndmin=1))
+    return longer
+
+
+def whole_rows(table: Table) -> Table:
+    """numpy copies rows with named fields one field at a time, and plain bytes all at once."""
+    return table.view(f"V{table.itemsize}") if table.dtype.names else table
 
 
 def saved_rows(table: Table, rows: Sequence[int]) -> list[dict[str, Any]]:

@@ -7,7 +7,14 @@ import numpy as np
 
 from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.core.compiled import compiled
-from streamuncertain.pipeline.batch import Records, Table, grown, restore_row, saved_rows
+from streamuncertain.pipeline.batch import (
+    Records,
+    Table,
+    grown,
+    restore_row,
+    saved_rows,
+    whole_rows,
+)
 from streamuncertain.pipeline.cadence import (
     CADENCE,
     INTERVALS_UNTIL_STALE,
@@ -117,7 +124,7 @@ class Latest:
             results[order[stands & is_own]] = results[order[latest[stands & is_own]]]
             results[order[stands & ~is_own]] = kept[records.device[order[stands & ~is_own]]]
         new = slice(None) if is_new.all() else is_new
-        _whole_rows(kept)[records.device[new]] = _whole_rows(results)[new]
+        whole_rows(kept)[records.device[new]] = whole_rows(results)[new]
         return results
 
     def of(self, device: int) -> Table:
@@ -131,11 +138,6 @@ class Latest:
         rows = like[:0] if self._rows is None else self._rows
         self._rows = grown(rows, devices, np.full(1, np.nan).astype(like.dtype))
         return self._rows
-
-
-def _whole_rows(table: Table) -> Table:
-    """numpy copies rows with named fields one field at a time, and plain bytes all at once."""
-    return table.view(f"V{table.itemsize}") if table.dtype.names else table
 
 
 @compiled

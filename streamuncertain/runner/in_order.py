@@ -88,20 +88,17 @@ def _sorted(
 ) -> Iterator[Readings]:
     """The pieces wait on disk while their times are looked at."""
     with SpooledTemporaryFile(_MOST_BYTES_UNSPOOLED) as spool:
-        places, times_s, devices, numbers = [], [], [], dict[str, int]()
+        places, times_s = [], []
         for piece in pieces:
             places.append(spool.tell())
             pickle.dump(piece, spool)
             times_s.append(piece.arrival_s)
-            named = [numbers.setdefault(name, len(numbers)) for name in piece.device or ()]
-            devices.append(np.array(named, np.int32) if named else np.zeros(len(piece), np.int8))
         cuts = np.cumsum([len(each) for each in times_s])[:-1]
         clock_s = np.concatenate(times_s)
-        del times_s, numbers
+        del times_s
         if is_suspect(np.diff(clock_s, prepend=covered_s)).any():
             spool.seek(0)
-            content = np.concatenate([_digests(pickle.load(spool)) for _ in devices])
-            _correct(clock_s, np.concatenate(devices), content, covered_s)
+            _correct(clock_s, *_identities(pickle.load(spool) for _ in places), covered_s)
             rejected += {"repeated or out of time order": int(np.isnan(clock_s).sum())}
 
         # Taken by their earliest rows, only pieces that overlap in time are in memory together.
@@ -118,6 +115,16 @@ def _sorted(
             elif len(kept):
                 waiting[number] = select(piece, kept, own_s[kept])
             yield from _release(waiting, *horizon)
+
+
+def _identities(pieces: Iterable[Readings]) -> tuple[Ints, Ints]:
+    """A number for each row's device, and one for its values."""
+    devices, contents, numbers = [], [], dict[str, int]()
+    for piece in pieces:
+        named = [numbers.setdefault(name, len(numbers)) for name in piece.device or ()]
+        devices.append(np.array(named, np.int32) if named else np.zeros(len(piece), np.int8))
+        contents.append(_digests(piece))
+    return np.concatenate(devices), np.concatenate(contents)
 
 
 def _digests(piece: Readings) -> Ints:

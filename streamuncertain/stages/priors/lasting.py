@@ -8,11 +8,11 @@ from streamuncertain.core import Uncertain, where
 from streamuncertain.core.arrays import Bools, Floats, Ints
 from streamuncertain.core.compiled import compiled
 from streamuncertain.pipeline.batch import Records, Table, grown
+from streamuncertain.pipeline.summaries import exact_spread
 
 MEMORY_S = 5.0
 FEWEST_READINGS = 3.0
 BEGINS, ENDS = 0.75, 0.3  # As shares of recent readings that were clearly outside.
-CLEAR_SIGMAS = 2.0  # A reading is clearly outside if it is this far beyond an end of the range.
 _DRAWS = 16
 _DEVICE = np.dtype([("share", float), ("waited_s", float), ("is_lasting", bool)], align=True)
 
@@ -28,11 +28,9 @@ class LastingException:
         self, records: Records, is_new: Bools, given: Uncertain, sharpened: Uncertain
     ) -> Uncertain:
         """The sharpened value, or the given one in the rows of those devices."""
-        draws = given.sample(_DRAWS, seed=0).reshape(-1, _DRAWS)
-        with np.errstate(invalid="ignore"):
-            mean, margin = draws.mean(axis=1), CLEAR_SIGMAS * draws.std(axis=1)
-        is_outside = (mean + margin < self._low) | (mean - margin > self._high)
-        outside = np.where(is_new & ~np.isnan(mean), is_outside, np.nan)
+        low, middle, high = exact_spread(given, _DRAWS)
+        is_outside = (high < self._low) | (low > self._high)  # With all of its 95% interval.
+        outside = np.where(is_new & ~np.isnan(middle), is_outside, np.nan)
         self._devices = grown(self._devices, len(records.devices), np.zeros(1, _DEVICE))
         is_lasting = np.zeros(len(records), np.bool_)
         _follow(self._devices, records.device, records.step_s, outside, is_lasting)
