@@ -42,13 +42,11 @@ class Judge:
             for name in plan.sources
         }
         self._fresh_until_s = dict.fromkeys(plan.sources, -np.inf)
-        self._overdue_s = {
-            name: (start.clock_s + UNLEARNT_STALE_S, each.table["stale_at_s"][0])
-            for name, each in devices.items()
-            if not each.table["is_stale"][0]
+        self._overdue_s = start.clock_s + UNLEARNT_STALE_S
+        """From then until it goes stale, only a rule can tell of a source that has not spoken."""
+        self._first_stale_s = {
+            name: -np.inf if each.table["is_stale"][0] else np.inf for name, each in devices.items()
         }
-        """While a source that has yet to speak is neither newly awaited nor stale. Nothing else
-        would tell that a rule needs it."""
         still_full = (
             name for name in plan.sources if devices[name].is_full and not start.is_restart
         )
@@ -78,6 +76,9 @@ class Judge:
             for silence in news.silences
         ]
         stamped += frame.notices
+        for name, news in frame.news.items():
+            for silence in news.silences:
+                self._first_stale_s[name] = min(self._first_stale_s[name], silence.clock_s)
         is_stale = {
             name: self._stale_rows(frame, name) for name in frame.batches.keys() & self._sources
         }
@@ -139,8 +140,8 @@ class Judge:
         records = replace(records, fresh_until_s=np.fmin.reduce(fresh_until_s))
         is_unheard = np.isnan(fresh_until_s)
         for name, own in zip(join.stream.sources, is_unheard, strict=True):
-            from_s, until_s = self._overdue_s.get(name, (0.0, -np.inf))
-            own &= (records.clock_s <= from_s) | (records.clock_s > until_s)
+            stale_s = self._first_stale_s[name]
+            own &= (records.clock_s <= self._overdue_s) | (records.clock_s > stale_s)
         return Rows(records, inputs, is_unheard.any(axis=0))
 
     def _device_events(self, frame: Frame) -> Iterator[Event]:
