@@ -406,3 +406,19 @@ def test_a_backlog_that_passes_a_whole_hour_keeps_its_times():
     for age_s in range(3700, 3500, -1):
         watch.say(4000, timestamp=NOON_S + 4000 - age_s, temperature=-19 if age_s > 3600 else -5)
     assert [each for each in watch.story() if each[1] == "thaw"] == [(400, "thaw", "firing")]
+
+
+def test_a_late_message_from_a_device_on_local_time_counts():
+    watch = freezer({"stale_after": "25 h"})
+    for time_s, late_s, value in ((0, 0, -19), (600, 0, -19), (1200, 30, -5), (1800, 0, -19)):
+        watch.say(time_s + late_s, timestamp=NOON_S + time_s - 5 * 3600, temperature=value)
+    assert watch.story() == [(1230, "thaw", "firing"), (1800, "thaw", "resolved")]
+
+
+def test_a_backlog_that_begins_half_an_hour_back_is_heard_and_later_times_are_kept():
+    watch = freezer({"stale_after": "25 h"})
+    for age_s in range(1800, -1, -60):
+        watch.say(4000, timestamp=NOON_S + 4000 - age_s, temperature=-5 if age_s < 900 else -19)
+    watch.say(4300, timestamp=NOON_S + 4200, temperature=-19)
+    assert [each[2] for each in watch.story()] == ["firing", "resolved"]
+    assert watch.story()[-1][0] == 4200

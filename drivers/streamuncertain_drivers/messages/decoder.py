@@ -50,7 +50,8 @@ class MessageDecoder(Decoder):
         """Each message's time, arrival, device, fields, and the cells of its fix."""
         self._retained_rows: list[int] = []
         self._zoned_since_s: dict[str, float] = {}
-        """Since when each device's clock has been a time zone's offset from the arrivals."""
+        """Since when each device's clock has been a time zone's offset from the arrivals. It is
+        -inf for one that is taken to keep local time."""
 
     def feed(self, data: bytes, arrival_s: float, topic: str = "") -> None:
         if len(data) > LONGEST_MESSAGE:
@@ -170,10 +171,17 @@ class MessageDecoder(Decoder):
         return time_s
 
     def _keeps_local_time(self, device: str, lead_s: float, arrival_s: float) -> bool:
-        """Many a device adds its zone to a Unix time. A backlog has that lag only in passing."""
+        """Many a device adds its zone to a Unix time. A backlog has that lag only in passing.
+
+        It then does so until its clock is right, or a late message would seem to be hours old.
+        """
         if len(since_s := self._zoned_since_s) > self._layout.most_devices:
             since_s.clear()
         is_zoned = abs(math.remainder(lead_s, _ZONE_STEP_S)) < _CLOCK_ERROR_S < abs(lead_s)
         is_zoned &= abs(lead_s) < _WIDEST_ZONE_S + _CLOCK_ERROR_S
-        since_s[device] = min(since_s.get(device, -math.inf), arrival_s) if is_zoned else math.inf
-        return arrival_s - since_s[device] > 2 * _CLOCK_ERROR_S
+        if is_zoned:
+            began_s = min(since_s.get(device, -math.inf), arrival_s)
+            since_s[device] = -math.inf if arrival_s - began_s > 2 * _CLOCK_ERROR_S else began_s
+        elif since_s.get(device) != -math.inf or abs(lead_s) <= _CLOCK_ERROR_S:
+            since_s[device] = math.inf
+        return since_s[device] == -math.inf
