@@ -41,6 +41,7 @@ class Edges:
             else np.full(found.shape, m, float)
             for m in (east_m, north_m)
         )
+        table = table if len(table) == len(found) else table.repeat(len(found), axis=0)
         stack = np.empty(DEEPEST, np.int64)
         _enclose(self._nodes, self._first, table, east_m, north_m, found, stack)
         return found
@@ -62,7 +63,7 @@ def _enclose(
         for draw in range(found.shape[1]):
             east, north = east_m[row, draw], north_m[row, draw]
             found[row, draw] = own[1]
-            if east * east + north * north >= own[2]:
+            if east * east + north * north > own[2]:
                 x, y = (
                     own[3] + own[5] * east + own[7] * north,
                     own[4] + own[6] * east + own[8] * north,

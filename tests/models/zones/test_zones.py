@@ -278,8 +278,16 @@ def test_a_draw_is_inside_where_shapely_says_so():
     table = np.array([[shape, 0, 0, 0, 0, 1, 0, 0, 1] for shape in (0, 1)], float)
     assert (Edges(shapes).enclose(table, x, y) == shapely.contains_xy(shapes[:, None], x, y)).all()
     diamond = np.array([shapely.Polygon([(0, -9), (9, 0), (0, 9), (-9, 0)])])
-    level = Edges(diamond).enclose(table[:1], np.array([[-20.0, 0, -20]]), np.array([[0.0, 0, 9]]))
+    level = Edges(diamond).enclose(table[:1], np.array([[-20.0, 1, -20]]), np.array([[0.0, 0, 9]]))
     assert level.tolist() == [[0, 1, 0]]  # Each of these rays passes through a corner.
+    assert (Edges(shapes).enclose(table[1:], x, y) == shapely.contains_xy(shapes[1], x, y)).all()
+
+
+def test_an_exact_fix_on_a_corner_is_inside():
+    for lon, lat in np.random.default_rng(0).uniform(-60, 60, (20, 2)).round(3):
+        zone = region_from(collection(polygon(box(lon, lat, lon + 0.01, lat + 0.01))))
+        corners = fixes([lat, lat, lat + 0.01, lat + 0.01], [lon, lon + 0.01] * 2)
+        assert (chances(zone, corners, 1) == 1).all()
 
 
 def test_a_wide_fix_is_too_poor_for_a_lane_but_not_for_the_depot_that_it_joins():
