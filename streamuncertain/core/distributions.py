@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from streamuncertain.core import families
 from streamuncertain.core.covariance import covariance_factor
+from streamuncertain.core.density import family_of
 from streamuncertain.core.families import Family
 from streamuncertain.core.graph import NO_NOISE, Array, Node, PerRow, as_argument, common_rows
 from streamuncertain.core.noise import Key, stream_named
@@ -63,7 +64,7 @@ def drawn_family(node: Node) -> Family | None:
     if isinstance(node._function, functools.partial) and node._function.func is _draw:
         family: Family = node._function.args[0]
         return family
-    return node._label[0] if isinstance(node._label, tuple) else None
+    return family_of(node)
 
 
 def _checked_draws(name: str, rule: str, draws: Array) -> Array:

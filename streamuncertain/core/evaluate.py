@@ -80,12 +80,17 @@ class Program:
         """How many of the first draws come cheaply, since a history holds their past."""
         return 0
 
+    @property
+    def all_rows(self) -> int:
+        """How many rows a draw of all of them takes."""
+        return self.tallest or self.root.rows or 1
+
     def fits(self, cells: int) -> bool:
         return cells <= self._cells and not self.tallest
 
     def fits_draws(self, count: int) -> bool:
         """Whether there is room to make so many draws of all rows at once."""
-        cells = count * (self.tallest or self.root.rows or 1)
+        cells = count * self.all_rows
         return cells <= self._cells or cells * self._most_alive() <= _LIVE_CELLS
 
     def run(self, span: Span, rows: Ints | None = None) -> Array:

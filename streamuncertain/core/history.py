@@ -49,7 +49,7 @@ class _History:
 
     def extend(self, program: Program) -> Array:
         """Draw a program that starts from the kept nodes, and keep its newest instead."""
-        cells = self.count * _all_rows(program)
+        cells = self.count * program.all_rows
         most = max(_FEWEST_NODES, min(_MOST_NODES, _KEPT_CELLS // 4 // cells))
         newest = program.nodes[-most:]
         leaves = len(self.unnamed) if self.blocks else 0
@@ -100,7 +100,7 @@ class _Resumed(Program):
                 self._draws = history.extend(self) if self.fits_draws(history.count) else None
             if self._draws is None or stop > self._draws.shape[1]:
                 whole = self._whole = self._whole or Program(self.root)
-                height = _all_rows(whole)
+                height = whole.all_rows
                 drawn_rows = height if rows is None or whole.tallest else len(rows)
                 history.spent_cells += _CALL_CELLS + drawn_rows * span.count
                 count = max(2 * history.count, stop, _CALL_CELLS // height)
@@ -144,10 +144,6 @@ def _first_test(condition: Node, seed: int | None) -> Program:
     program = Program(condition)
     _History(seed).claim(program.nodes)
     return program
-
-
-def _all_rows(program: Program) -> int:
-    return program.tallest or program.root.rows or 1
 
 
 def _unseeded(condition: Node) -> _History | None:

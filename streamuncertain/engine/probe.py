@@ -1,7 +1,5 @@
 """Passes made-up readings through a pipeline of its own, to see its graphs and load its code."""
 
-import logging
-import threading
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +8,7 @@ from streamuncertain.alerts import lifecycle
 from streamuncertain.config.plan import Plan
 from streamuncertain.core import student_t, uniform
 from streamuncertain.core.arrays import Floats
+from streamuncertain.diagnostics import overheard
 from streamuncertain.engine.actors import Pipeline
 from streamuncertain.engine.messages import Arrivals, Judgement, Start
 from streamuncertain.pipeline.devices import records_of
@@ -30,18 +29,9 @@ def probe(plan: Plan, rows: int = 3, given: Mapping[str, Mapping[str, Floats]] =
         devices = ["device"] * rows if driver.many_devices else None
         readings[name] = Readings(time_s, time_s, columns | dict(given.get(name, {})), devices)
 
-    diagnostics, thread = logging.getLogger("streamuncertain"), threading.get_ident()
-
-    def is_of_another_thread(record: logging.LogRecord) -> bool:
-        """What it would say of made-up readings is noise, but a live run may go on beside it."""
-        return record.thread != thread
-
-    diagnostics.addFilter(is_of_another_thread)
-    try:
+    with overheard(muted=True):  # What it would say of made-up readings is noise.
         pipeline = Pipeline(plan, Start(0.0), live=True)
         judgement = pipeline(Arrivals(float(time_s[-1]), readings, {}))
         lifecycle.load_compiled_code(records_of("", Readings(time_s, time_s, {})))
         (student_t(4.0) > uniform()).pr(seed=0)  # Made-up readings may need no draws.
-    finally:
-        diagnostics.removeFilter(is_of_another_thread)
     return judgement

@@ -1,9 +1,7 @@
 """Checks a changed config beside the running one, and finds the place at which to change over."""
 
 import logging
-import threading
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 import trio
@@ -12,6 +10,7 @@ from streamuncertain.config.changes import Changes
 from streamuncertain.config.load import Config, load_config
 from streamuncertain.config.plan import Plan
 from streamuncertain.delivery.delivery import prepare_sinks
+from streamuncertain.diagnostics import overheard
 from streamuncertain.engine.commands import Reload, Reply
 from streamuncertain.engine.messages import Arrivals
 from streamuncertain.engine.probe import probe
@@ -54,28 +53,12 @@ class Reloader:
 
     def _checked(self, config: Config | None) -> tuple[Changes, Reload, list[str]]:
         running = self.changes.new
-        with _collecting_warnings() as warnings:
+        # Whoever asked may be at another terminal, and not see the run's own warnings.
+        with overheard(muted=False) as warnings:
             changes = Changes(running, self.load(running.path if config is None else config))
         prepare_sinks(changes.new.sinks)
         probe(changes.new)
         return changes, Reload(recheck=tuple(changes.to_recheck())), warnings
-
-
-@contextmanager
-def _collecting_warnings() -> Iterator[list[str]]:
-    """Whoever asked for a reload may be at another terminal, and not see the run's own."""
-    warnings, thread = list[str](), threading.get_ident()
-
-    def collect(record: logging.LogRecord) -> bool:
-        if record.thread == thread and record.levelno >= logging.WARNING:
-            warnings.append(record.getMessage())
-        return True
-
-    log.addFilter(collect)
-    try:
-        yield warnings
-    finally:
-        log.removeFilter(collect)
 
 
 class UntilReload:

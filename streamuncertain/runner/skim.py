@@ -5,16 +5,14 @@ side by side. Every block of rows that is longer than the stride has some in the
 """
 
 import io
-import logging
-import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
+from streamuncertain.diagnostics import overheard
 from streamuncertain.errors import InputError
 from streamuncertain.files import open_bytes
 from streamuncertain.pipeline.driver import Driver, Log
@@ -23,13 +21,12 @@ from streamuncertain.runner.ordering import is_suspect
 STRIDE_BYTES = 128 << 10
 _HEAD_BYTES, _SLICE_BYTES = 8 << 10, 2 << 10
 
-log = logging.getLogger("streamuncertain")
-
 
 def runs_forwards(driver: Driver, path: Path) -> bool:
     """False too if the sample cannot be read, as that of an XML file may not be."""
     try:
-        with open_bytes(path) as stream, _unlogged():
+        # What a decoder has to say of the file, it says when it reads all of it.
+        with open_bytes(path) as stream, overheard(muted=True):
             sample = io.BufferedReader(io.BytesIO(b"".join(_slices(stream))))
             times_s = [
                 np.where(np.isnan(each.arrival_s), each.time_s, each.arrival_s)
@@ -48,18 +45,3 @@ def _slices(stream: BinaryIO) -> Iterator[bytes]:
         if not lines and len(stride) == STRIDE_BYTES:
             raise InputError("has lines that are too long to sample.")
         yield from lines
-
-
-@contextmanager
-def _unlogged() -> Iterator[None]:
-    """What a decoder has to say of the file, it says when it reads all of it."""
-    thread = threading.get_ident()
-
-    def is_of_another(record: logging.LogRecord) -> bool:
-        return record.thread != thread
-
-    log.addFilter(is_of_another)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_of_another)
